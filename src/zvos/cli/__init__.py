@@ -1,0 +1,1 @@
+"""The zvos command."""

@@ -1,0 +1,1 @@
+"""Data set indexes, sampling, augmentation and the data module."""

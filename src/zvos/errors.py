@@ -1,0 +1,16 @@
+"""Errors that a user can act on. The command line prints them without a traceback."""
+
+import importlib
+from types import ModuleType
+
+
+class ZvosError(Exception):
+    """Bad input or a missing resource. The message names the cause and, where there is one, the remedy."""
+
+
+def import_extra(module: str, extra: str) -> ModuleType:
+    """Import a module that one of the package's extras provides."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise ZvosError(f'{module} is not installed. In the zvos checkout, run: pip install ".[{extra}]"') from error

@@ -1,0 +1,1 @@
+"""J, F and T, and the benchmarks' protocols."""

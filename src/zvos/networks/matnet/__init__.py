@@ -1,0 +1,1 @@
+"""MATNet (Zhou et al., AAAI 2020)."""

@@ -1,0 +1,1 @@
+"""RTNet (Ren et al., CVPR 2021)."""

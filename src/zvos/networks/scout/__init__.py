@@ -1,0 +1,1 @@
+"""Scout, the network of the shipped models."""

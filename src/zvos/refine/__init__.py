@@ -1,0 +1,1 @@
+"""Refiners that improve any network's masks."""
