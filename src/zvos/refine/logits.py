@@ -1,0 +1,35 @@
+"""Resizing logits and frames, and turning logits into masks."""
+
+import cv2
+import numpy as np
+
+from zvos.structures import Logits, Mask
+
+
+def resize(logits: Logits, size: tuple[int, ...]) -> Logits:
+    """Logits at `size = (H, W)`, bilinearly."""
+    logits = np.asarray(logits, np.float32)
+    if logits.shape == tuple(size):
+        return logits
+    return np.asarray(cv2.resize(logits, (size[1], size[0]), interpolation=cv2.INTER_LINEAR), np.float32)
+
+
+def to_mask(logits: Logits, size: tuple[int, ...]) -> Mask:
+    """The mask at `size = (H, W)`."""
+    return resize(logits, size) > 0
+
+
+def shrink(image: np.ndarray, longest: int) -> np.ndarray:
+    """A frame or logits with no side above `longest`, in the same proportions."""
+    height, width = image.shape[:2]
+    scale = longest / max(height, width)
+    if scale >= 1:
+        return image
+    return cv2.resize(
+        image, (max(round(width * scale), 1), max(round(height * scale), 1)), interpolation=cv2.INTER_AREA
+    )
+
+
+def dilate(mask: Mask, radius: int) -> Mask:
+    """Everything within a square of `radius` of the mask."""
+    return cv2.dilate(mask.view(np.uint8), np.ones((2 * radius + 1,) * 2, np.uint8)) > 0

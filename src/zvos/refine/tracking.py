@@ -1,0 +1,144 @@
+"""Refinement by tracking: choose anchors among the network's masks, follow them both ways, and fuse the two."""
+
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+
+from zvos.errors import ZvosError
+from zvos.refine import evidence
+from zvos.refine.logits import resize, shrink
+from zvos.structures import Frame, Logits
+
+LONGEST = 1024  # frames and logits wait in a window at no more than this size
+NETWORK_LIMIT = 6.0  # the most that the network's logits count for in the fusion
+SAME_OBJECT = 0.75  # the IoU from which two masks are taken to show the same thing
+
+
+class Tracker(Protocol):
+    """A model that finds in one frame what it was shown in others. Features and memories are its own values."""
+
+    def encode(self, frame: Frame) -> Any:
+        """The features of a frame."""
+
+    def prompt(self, features: Any, logits: Logits) -> Any:
+        """A memory which says that the object is where `logits` exceed 0."""
+
+    def find(self, features: Any, anchors: Sequence[tuple[int, Any]], recent: Sequence[Any], hint: Logits) -> Logits:
+        """The object's logits, given `(distance in frames, memory)` of anchors and the last memories, newest first.
+
+        `hint` only decides between readings that the model finds about equally good.
+        """
+
+    def follow(
+        self, features: Any, anchors: Sequence[tuple[int, Any]], recent: Sequence[Any], hint: Logits
+    ) -> tuple[Logits, Any]:
+        """As `find`, with a memory of the result."""
+
+
+@dataclass(frozen=True)
+class TrackingRefiner:
+    tracker: Tracker
+    window: int = 128  # the most frames held at once
+    candidates: int = 6  # the most frames of a window that are tried as anchors
+    anchors: int = 4  # the most of those that are kept
+    clean: bool = True  # the tracker redraws each anchor before it is followed
+    memories: int = 3  # frames just tracked that the tracker looks at, beside two anchors
+    fusion: float = 0.5  # the weight of the network's logits, where the track's have 1
+    patience: int = 16  # frames for which a confident network may contradict the track
+
+    def __post_init__(self) -> None:
+        if min(self.window, self.candidates, self.anchors, self.patience) < 1 or not 1 <= self.memories <= 6:
+            raise ZvosError("window, candidates, anchors and patience must be at least 1, and memories from 1 to 6")
+
+    def __call__(self, pairs: Iterable[tuple[Frame, Logits]]) -> Iterator[Logits]:
+        frames: list[Frame] = []
+        network: list[Logits] = []
+        for frame, logits in pairs:
+            if len(frames) == self.window:
+                done = self.window - self.window // 4  # the rest waits, so that the last window is never tiny
+                yield from self._window(frames[:done], network[:done])
+                del frames[:done], network[:done]
+            frames.append(shrink(frame, LONGEST).copy())
+            network.append(shrink(np.array(logits, np.float32), LONGEST))
+        if frames:
+            yield from self._window(frames, network)
+
+    def _window(self, frames: list[Frame], network: list[Logits]) -> Iterator[Logits]:
+        for shot in evidence.shots(frames):
+            yield from self._shot(frames[shot.start : shot.stop], network[shot.start : shot.stop], retry=True)
+
+    def _shot(self, frames: list[Frame], network: list[Logits], retry: bool) -> Iterator[Logits]:
+        """Track once. A run that the network disputes is tracked again from its own anchors, then conceded."""
+        track = self._track(frames, network)
+        if track is None:
+            yield from network
+            return
+        done = 0
+        for run in evidence.disputes(track, network, self.patience):
+            yield from (self._fuse(track[t], network[t], frames[t]) for t in range(done, run.start))
+            if retry and len(run) < len(frames):
+                yield from self._shot(frames[run.start : run.stop], network[run.start : run.stop], retry=False)
+            else:
+                yield from (evidence.settle(self._fuse(track[t], network[t], frames[t]), network[t]) for t in run)
+            done = run.stop
+        yield from (self._fuse(track[t], network[t], frames[t]) for t in range(done, len(frames)))
+
+    def _fuse(self, track: Logits, network: Logits, frame: Frame) -> Logits:
+        """Add the two opinions: the network wins only where the tracker is unsure, as it is on thin parts."""
+        size = frame.shape[:2]
+        return resize(track, size) + self.fusion * np.clip(resize(network, size), -NETWORK_LIMIT, NETWORK_LIMIT)
+
+    def _track(self, frames: list[Frame], network: list[Logits]) -> list[Logits] | None:
+        """The tracker's logits for every frame, or None if the network is nowhere confident."""
+        tried = evidence.candidates(network, min(self.candidates, -(-len(frames) // 10)))
+        if not tried:
+            return None
+        features = {t: self.tracker.encode(frames[t]) for t in tried}
+        anchors = self._choose(features, network)
+        if self.clean:
+            anchors = {t: self._redraw(t, anchors, features[t], frames[t], network[t]) for t in anchors}
+        best, *others = anchors
+        track: dict[int, Logits] = {}
+
+        def step(t: int, recent: Sequence[Any]) -> Any:
+            used = [best, *sorted(others, key=lambda other: abs(other - t))[:1]]
+            seen = features.pop(t) if t in features else self.tracker.encode(frames[t])
+            track[t], memory = self.tracker.follow(seen, [(abs(t - a), anchors[a]) for a in used], recent, network[t])
+            return memory
+
+        first = step(best, [])
+        for way in (range(best + 1, len(frames)), range(best - 1, -1, -1)):
+            recent = deque([first], maxlen=self.memories)
+            for t in way:
+                recent.appendleft(step(t, list(recent)))
+        return [track[t] for t in range(len(frames))]
+
+    def _choose(self, features: dict[int, Any], network: list[Logits]) -> dict[int, Any]:
+        """Memories of the anchors by frame, best first.
+
+        Each candidate is looked for in the frames of the others. The best is the one whose object the network marks
+        there too, which a mask with a passing mistake is not. The rest are kept if they show the same object.
+        """
+        memories = {t: self.tracker.prompt(seen, network[t]) for t, seen in features.items()}
+        agreement = {
+            a: {
+                t: evidence.overlap(self.tracker.find(seen, [(abs(t - a), memory)], [], network[t]), network[t])
+                for t, seen in features.items()
+                if t != a
+            }
+            for a, memory in memories.items()
+        }
+        best, *others = sorted(memories, key=lambda a: -sum(agreement[a].values()))
+        same = [t for t in others if min(agreement[best][t], agreement[t][best]) >= SAME_OBJECT]
+        return {t: memories[t] for t in [best, *same][: self.anchors]}
+
+    def _redraw(self, t: int, anchors: dict[int, Any], features: Any, frame: Frame, network: Logits) -> Any:
+        """A memory of anchor `t` as the tracker draws it from the other anchors, whose mistakes lie elsewhere."""
+        sources = [(abs(t - a), memory) for a, memory in anchors.items() if a != t] or [(0, anchors[t])]
+        redrawn = self._fuse(self.tracker.find(features, sources, [], network), network, frame)
+        return (
+            self.tracker.prompt(features, redrawn) if evidence.overlap(redrawn, network) >= SAME_OBJECT else anchors[t]
+        )
