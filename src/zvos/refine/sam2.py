@@ -68,8 +68,10 @@ class Sam2Tracker:
     def prompt(self, features: Features, logits: Logits) -> Memory:
         mask = torch.from_numpy(resize(logits, (self.size, self.size)) > 0).to(self.device).float()[None, None]
         dense = self.model.prompt_encoder.mask_embed(self.model.mask_downsample(mask))
-        _, expected, tokens, _ = self._decode(features, features[2], dense)
-        return self._remember(features, mask, tokens[expected.argmax()])
+        _, expected, tokens, present = self._decode(features, features[2], dense)
+        memory = self._remember(features, mask, tokens[expected.argmax()])
+        # As SAM 2 was trained: a mask in which the decoder sees no object still counts, but gets no pointer.
+        return memory if present.item() > 0 else memory._replace(pointer=self.model.no_object_pointer[0])
 
     @torch.inference_mode()
     def find(
