@@ -1,5 +1,8 @@
 """Reading and writing frames and masks."""
 
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import cv2
@@ -18,27 +21,22 @@ _COLOURED = 48  # the spread between channels from which a pixel is an object's 
 
 def read_frame(path: Path | str) -> NDArray[np.uint8]:
     """An upright `(H, W, 3)` RGB frame."""
-    try:
-        data = np.fromfile(path, np.uint8)
-        image = cv2.imdecode(data, cv2.IMREAD_COLOR_RGB) if data.size else None
-    except OSError as error:
-        raise ZvosError(f"Cannot read the frame {path}: {error.strerror}") from error
-    except cv2.error:
-        image = None
-    if image is None:
-        raise ZvosError(f"Cannot read the frame {path}: it is damaged or not an image")
-    return np.asarray(image, np.uint8)
+    # OpenCV decodes JPEG a quarter faster than Pillow, but its other decoders write their own errors to stderr.
+    if os.path.splitext(path)[1].lower() in (".jpg", ".jpeg"):
+        with _reading("frame", path):
+            pixels = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_COLOR)
+            return np.asarray(cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB), np.uint8)
+    image = open_image(path, "frame")
+    if image.mode.startswith("I"):  # 16-bit grey, which Pillow would clip
+        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+    return np.array(image.convert("RGB"))
 
 
-def open_mask(path: Path | str) -> Image.Image:
-    """A mask file decoded and upright, in the mode that it was stored in."""
-    try:
-        with Image.open(path) as image:
-            ImageOps.exif_transpose(image, in_place=True)
-            return image
-    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
-        reason = getattr(error, "strerror", None) or "it is damaged or not an image"
-        raise ZvosError(f"Cannot read the mask {path}: {reason}") from error
+def open_image(path: Path | str, role: str = "mask") -> Image.Image:
+    """An image decoded and upright, in the mode that it was stored in."""
+    with _reading(role, path), Image.open(path) as image:
+        ImageOps.exif_transpose(image, in_place=True)
+        return image
 
 
 def read_mask(path: Path | str) -> NDArray[np.bool_]:
@@ -55,7 +53,7 @@ def read_annotation(path: Path | str) -> NDArray[np.bool_]:
 
 def read_levels(path: Path | str, *, always_void: bool = False) -> np.ndarray:
     """One number a pixel, high on the object: booleans where the file leaves no doubt, else the stored levels."""
-    image = open_mask(path)
+    image = open_image(path)
     if image.mode == "P":
         return _palette_levels(image, always_void)
     if image.mode == "1":
@@ -108,3 +106,12 @@ def write_png(path: Path, image: np.ndarray) -> None:
         image = cv2.cvtColor(image, cv2.COLOR_RGB2BGR if image.shape[2] == 3 else cv2.COLOR_RGBA2BGRA)
     with atomic(path) as partial:
         partial.write_bytes(cv2.imencode(".png", image)[1].tobytes())
+
+
+@contextmanager
+def _reading(role: str, path: Path | str) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, SyntaxError, ValueError, cv2.error, Image.DecompressionBombError) as error:
+        reason = getattr(error, "strerror", None) or "it is damaged or not an image"
+        raise ZvosError(f"Cannot read the {role} {path}: {reason}") from error

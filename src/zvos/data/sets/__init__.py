@@ -37,15 +37,10 @@ READERS = {
 def open_set(name: str, root: str | Path, **options: Any) -> DataSet:
     """Index the set at `root`, which is its folder or that folder's parent. `name` is a reader's, or `auto`."""
     data, index = index_set(name, root, **options)
-    if len(index.faults) == 1:
-        raise ZvosError(index.faults[0])
-    if index.faults:
-        more = f'To see all {len(index.faults)} faults, run: zvos data check "{index.root}" --dataset {data.name}'
-        raise ZvosError(f"{index.faults[0]}. {more}")
+    index.raise_faults(data.name)
     if index.notes:
-        log.warning(
-            "%s%s", index.notes[0], f" (and {len(index.notes) - 1} more: see zvos data check)" * (len(index.notes) > 1)
-        )
+        more = f" (and {len(index.notes) - 1} more: see zvos data check)" if len(index.notes) > 1 else ""
+        log.warning("%s%s", index.notes[0], more)
     if folder.UNSPLIT in data.layout:
         log.warning("%s has %s. To hold some out of training, list them in test.txt.", index.root, folder.UNSPLIT)
     return data

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from zvos.data.sets.index import Index, read_lines, stem, subfolders
-from zvos.images import open_mask
+from zvos.images import open_image
 from zvos.structures import DataSet, Label, Mask, Video
 
 LAYOUT = """FBMS/{Trainingset,Testset}/<sequence>/
@@ -39,7 +39,7 @@ def read(index: Index, *, all_regions: bool = False) -> DataSet:
 
 def read_regions(path: str, values: tuple[int, ...]) -> Mask:
     """The pixels whose label value, a grey level or R * 65536 + G * 256 + B, is one of `values`."""
-    labels = np.asarray(open_mask(path)).astype(np.int32)
+    labels = np.asarray(open_image(path)).astype(np.int32)
     return np.isin(labels @ np.array([65536, 256, 1]) if labels.ndim == 3 else labels, values)
 
 

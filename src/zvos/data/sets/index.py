@@ -81,6 +81,13 @@ class Index:
     faults: list[str] = field(default_factory=list)  # the set cannot be used as it is
     notes: list[str] = field(default_factory=list)  # it can, but it is not whole
 
+    def raise_faults(self, reader: str) -> None:
+        if len(self.faults) > 1:
+            command = f'zvos data check "{self.root}" --dataset {reader}'
+            raise ZvosError(f"{self.faults[0]}. To see all {len(self.faults)} faults, run: {command}")
+        if self.faults:
+            raise ZvosError(self.faults[0])
+
     def video(
         self,
         name: str,
