@@ -10,7 +10,8 @@ from zvos.refine.logits import dilate, resize, to_mask
 from zvos.structures import Frame, Logits, Mask
 
 GRID = (192, 192)  # masks are compared at this size
-CONFIDENT = 0.6
+PROMPTABLE = 0.5  # the confidence from which a mask may be an anchor
+CONFIDENT = 0.6  # and from which it may contradict a track
 SURELY_EMPTY = -4.0  # a frame whose logits are all below this has no object
 
 
@@ -37,7 +38,7 @@ def candidates(network: Sequence[Logits], count: int) -> list[int]:
     sure = [confidence(logits) for logits in network]
     shapes = [_shape(logits) for logits in network]
     quality = {}
-    for t in np.flatnonzero(np.array(sure) >= CONFIDENT).tolist():
+    for t in np.flatnonzero(np.array(sure) >= PROMPTABLE).tolist():
         around = [iou(shapes[t], shapes[u]) for u in range(max(t - 2, 0), min(t + 3, len(network))) if u != t]
         quality[t] = sure[t] * float(np.mean(around or [1.0]))
     usable = [t for t in quality if quality[t] > 0.25]

@@ -9,11 +9,11 @@ import numpy as np
 
 from zvos.errors import ZvosError
 from zvos.refine import evidence
-from zvos.refine.logits import resize, shrink
+from zvos.refine.fusion import fuse
+from zvos.refine.logits import shrink
 from zvos.structures import Frame, Logits
 
 LONGEST = 1024  # frames and logits wait in a window at no more than this size
-NETWORK_LIMIT = 6.0  # the most that the network's logits count for in the fusion
 SAME_OBJECT = 0.75  # the IoU from which two masks are taken to show the same thing
 
 
@@ -47,6 +47,7 @@ class TrackingRefiner:
     clean: bool = True  # the tracker redraws each anchor before it is followed
     memories: int = 3  # frames just tracked that the tracker looks at, beside two anchors
     fusion: float = 0.5  # the weight of the network's logits, where the track's have 1
+    thin: float = 1.0  # how strongly thin parts are brought back; 0 leaves them
     patience: int = 16  # frames for which a confident network may contradict the track
 
     def __post_init__(self) -> None:
@@ -87,9 +88,7 @@ class TrackingRefiner:
         yield from (self._fuse(track[t], network[t], frames[t]) for t in range(done, len(frames)))
 
     def _fuse(self, track: Logits, network: Logits, frame: Frame) -> Logits:
-        """Add the two opinions: the network wins only where the tracker is unsure, as it is on thin parts."""
-        size = frame.shape[:2]
-        return resize(track, size) + self.fusion * np.clip(resize(network, size), -NETWORK_LIMIT, NETWORK_LIMIT)
+        return fuse(track, network, frame.shape[:2], self.fusion, self.thin)
 
     def _track(self, frames: list[Frame], network: list[Logits]) -> list[Logits] | None:
         """The tracker's logits for every frame, or None if the network is nowhere confident."""
