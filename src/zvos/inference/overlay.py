@@ -1,0 +1,19 @@
+"""A mask drawn over its frame."""
+
+import cv2
+import numpy as np
+
+from zvos.structures import Frame, Mask
+
+COLOUR = (255, 45, 110)
+OPACITY = 0.4
+
+
+def draw(frame: Frame, mask: Mask, colour: tuple[int, int, int] = COLOUR) -> Frame:
+    """A copy of the frame with the object tinted, and outlined just inside its edge."""
+    drawn, inside = frame.copy(), mask.astype(np.uint8)
+    tint = np.column_stack([(1 - OPACITY) * np.eye(3), OPACITY * np.array(colour)])
+    cv2.copyTo(cv2.transform(drawn, tint), inside, drawn)
+    width = max(round(max(mask.shape) / 500), 1)
+    drawn[inside > cv2.erode(inside, np.ones((2 * width + 1,) * 2, np.uint8))] = colour
+    return drawn
