@@ -43,6 +43,7 @@ def refused(source, message):
         ("hd-colours.mp4", {"bt709": True}),
         ("a.webm", {"codec": "libvpx-vp9"}),
         ("a.avi", {"codec": "ffv1"}),
+        ("reordered.avi", {}),
         ("a.ts", {}),
         ("no-timestamps.h264", {}),
         ("longer-audio.mp4", {"audio": 3}),

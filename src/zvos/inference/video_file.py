@@ -45,7 +45,9 @@ def probe(path: Path) -> int | None:
             raise ZvosError(f"{path} is truncated: it is shorter than its header says")
         check_size(path, stream.width, stream.height)
         seconds = Fraction(container.duration or 0, av.time_base)
-        return stream.frames or round(seconds * (stream.average_rate or 0)) or None
+        # An edit list shows fewer frames than are stored, and a file written to a pipe may claim any number.
+        counts = (stream.frames, round(seconds * (stream.average_rate or 0)))
+        return min((count for count in counts if 0 < count < path.stat().st_size), default=None)
 
 
 def read_video(path: Path) -> Iterator[SourceFrame]:
@@ -60,7 +62,8 @@ def read_video(path: Path) -> Iterator[SourceFrame]:
             if index == 0:
                 matrix = _display_matrix(frame)
                 aspect = 1 / aspect if _swaps_axes(matrix) else aspect
-            stamp = expected + origin if frame.pts is None else frame.pts * base
+            ticks = frame.dts if container.format.name == "avi" else frame.pts  # AVI stores no time of display
+            stamp = expected + origin if ticks is None else ticks * base
             if time is None or stamp - origin <= time:  # the first frame, or a clock that was set back
                 origin = stamp - expected
             time, duration = stamp - origin, frame.duration * base if frame.duration > 0 else usual
@@ -85,6 +88,8 @@ def _decode(path: Path, container: InputContainer, stream: av.VideoStream) -> It
             yield from frames
     except av.FFmpegError as error:
         raise ZvosError(f"{path} is truncated or damaged after {count} frames ({error.strerror})") from error
+    if not count:
+        raise ZvosError(f"{path} has no frames that FFmpeg can decode")
     if cut_short:
         raise ZvosError(f"{path} is truncated after {count} frames")
 
