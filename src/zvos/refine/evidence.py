@@ -6,7 +6,7 @@ from itertools import groupby, pairwise
 import cv2
 import numpy as np
 
-from zvos.refine.logits import dilate, resize, to_mask
+from zvos.refine.logits import dilate, parts_holding, resize, to_mask
 from zvos.structures import Frame, Logits, Mask
 
 GRID = (192, 192)  # masks are compared at this size
@@ -27,7 +27,7 @@ def overlap(first: Logits, second: Logits) -> float:
 
 def confidence(logits: Logits) -> float:
     """The share of the mask that stays when the threshold moves from -1 to 1; 0 if the mask is empty."""
-    return np.count_nonzero(logits > 1) / max(np.count_nonzero(logits > -1), 1)
+    return np.count_nonzero(logits > 1) / max(int(np.count_nonzero(logits > -1)), 1)
 
 
 def candidates(network: Sequence[Logits], count: int) -> list[int]:
@@ -89,19 +89,12 @@ def _verdict(track: Logits, network: Logits) -> int:
     agreement = iou(tracked, found)
     if agreement < 0.1:
         return 4
-    missed = resize(network, GRID)[found & ~_parts_holding(found, tracked, 0.1)]
+    missed = resize(network, GRID)[found & ~parts_holding(found, tracked, 0.1)]
     return int(agreement < 0.5 or (missed.size > 0.1 * found.sum() and float(np.median(missed)) > 3))
-
-
-def _parts_holding(found: Mask, tracked: Mask, share: float) -> Mask:
-    """The connected parts of `found` of which more than `share` is tracked."""
-    count, labels = cv2.connectedComponents(found.view(np.uint8))
-    held = np.bincount(labels[tracked], minlength=count) > share * np.bincount(labels.ravel(), minlength=count)
-    return held[labels] & found
 
 
 def settle(track: Logits, network: Logits) -> Logits:
     """The network's logits, but for those of its separate parts that the track follows well."""
-    followed = _parts_holding(to_mask(network, GRID), to_mask(track, GRID), 0.7)
+    followed = parts_holding(to_mask(network, GRID), to_mask(track, GRID), 0.7)
     near = to_mask(dilate(followed, 3).astype(np.float32), track.shape)
     return np.where(near, track, resize(network, track.shape))

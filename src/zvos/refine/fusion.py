@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from zvos.refine.logits import dilate, resize
+from zvos.refine.logits import dilate, parts_holding, resize
 from zvos.structures import Logits
 
 NETWORK_LIMIT = 6.0  # the most that the network's logits count for
@@ -26,6 +26,5 @@ def fuse(track: Logits, network: Logits, size: tuple[int, ...], weight: float, t
     ground = cv2.morphologyEx(track, cv2.MORPH_OPEN, disc)
     ridges = track - ground + cv2.morphologyEx(network, cv2.MORPH_TOPHAT, disc)
     raised = fused + thin * ridges * (ground < BACKGROUND)
-    count, parts = cv2.connectedComponents(dilate(raised > 0, width // 8).view(np.uint8))  # a ridge fades at its root
-    joined = np.bincount(parts[fused > 0], minlength=count) > 0
-    return np.where(joined[parts], raised, fused)
+    joined = parts_holding(dilate(raised > 0, width // 8), fused > 0, 0)  # dilated, as a ridge fades at its root
+    return np.where(joined, raised, fused)

@@ -1,4 +1,4 @@
-"""Resizing logits and frames, and turning logits into masks."""
+"""Operations on the grids that refiners work with: logits, masks and frames."""
 
 import cv2
 import numpy as np
@@ -33,3 +33,10 @@ def shrink(image: np.ndarray, longest: int) -> np.ndarray:
 def dilate(mask: Mask, radius: int) -> Mask:
     """Everything within a square of `radius` of the mask."""
     return cv2.dilate(mask.view(np.uint8), np.ones((2 * radius + 1,) * 2, np.uint8)) > 0
+
+
+def parts_holding(mask: Mask, other: Mask, share: float) -> Mask:
+    """The connected parts of `mask` of which more than `share` lies in `other`."""
+    count, labels = cv2.connectedComponents(mask.view(np.uint8))
+    held = np.bincount(labels[other], minlength=count) > share * np.bincount(labels.ravel(), minlength=count)
+    return held[np.asarray(labels, np.int32)] & mask
