@@ -1,5 +1,6 @@
 """Temporal stability T (Perazzi et al., CVPR 2016): how much a mask's contour changes shape between frames."""
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
 from statistics import fmean
@@ -19,6 +20,7 @@ TOLERANCE = 3  # of the polygon, in pixels; also the longest edge after subdivis
 ANGLES = 12
 RADII = np.geomspace(1 / 8, 2, 5)  # outer edges of the rings, in mean distances between points
 SCALE = 5
+MOST_POINTS = 3000  # memory grows with the square, so the contour of a very large or noisy mask is thinned
 
 
 def stability(mask_a: Mask, mask_b: Mask) -> float | None:
@@ -65,7 +67,8 @@ def _contour(mask: Mask) -> np.ndarray | None:
     edges = np.roll(corners, -1, axis=0) - corners
     pieces = np.ceil(np.linalg.norm(edges, axis=1) / TOLERANCE).astype(int)
     along = np.concatenate([np.arange(count, dtype=np.float32) / max(count, 1) for count in pieces])
-    return corners.repeat(pieces, axis=0) + edges.repeat(pieces, axis=0) * along[:, None]
+    points = corners.repeat(pieces, axis=0) + edges.repeat(pieces, axis=0) * along[:, None]
+    return points[:: math.ceil(len(points) / MOST_POINTS)]
 
 
 def _shape_contexts(points: np.ndarray) -> np.ndarray:

@@ -1,7 +1,7 @@
 """A user's own folders of frames and masks, and the packs that other projects distribute in the same shape."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from zvos.data.sets import davis
@@ -12,7 +12,8 @@ from zvos.structures import DataSet, Video
 LAYOUT = """my-set/
   frames/<video>/<frame>.jpg (or images/, JPEGImages/)
   masks/<video>/<frame>.png (or labels/, annotations/), for all frames or some
-  train.txt, dev.txt, test.txt (optional): a video's name on each line"""
+  train.txt, dev.txt, test.txt (optional): a video's name on each line
+  or {train,dev,test}/frames/... and {train,dev,test}/masks/..."""
 PACK_LAYOUT = """pack/
   JPEGImages/[480p/][<class>/]<sequence>/<frame>.jpg
   Annotations/[480p/][<class>/]<sequence>/<frame>.png
@@ -21,11 +22,11 @@ PACK_LAYOUT = """pack/
 UNSPLIT = "no split lists, so every video is in both train and test"
 _FRAMES, _MASKS = ("frames", "images", "jpegimages"), ("masks", "labels", "annotations")
 _LIST_FOLDERS = (".", "ImageSets", "ImageSets/480p", "ImageSets/2016", "ImageSets/2017")
-_LISTS = {"train": ("train.txt",), "dev": ("dev.txt",), "test": ("test.txt", "val.txt")}
+_SPLITS = ("train", "dev", "test")
 
 
 def matches(root: Path) -> bool:
-    return bool(_tree(root, _FRAMES) and _tree(root, _MASKS))
+    return _has_trees(root) or any(map(_has_trees, _by_split(root, "").values()))
 
 
 def matches_pack(root: Path) -> bool:
@@ -57,34 +58,65 @@ def _tree(root: Path, names: Collection[str]) -> Path | None:
     return folder / "480p" if folder and (folder / "480p").is_dir() else folder
 
 
+def _has_trees(root: Path) -> bool:
+    return bool(_tree(root, _FRAMES) and _tree(root, _MASKS))
+
+
 def _read(index: Index, name: str, layout: str, protocol: str | None) -> DataSet:
-    videos = _videos(index)
-    dense = all(len(video.labels) == len(video.frames) for video in videos.values())
-    if lists := _lists(index.root):
-        splits, origin = _listed(index, lists, videos, subset=name == "pack"), "split by its lists"
-    elif official := davis.official_splits(videos):
+    splits, origin = _split_tree(index, pack=name == "pack") if _has_trees(index.root) else _split_folders(index)
+    train, dev, test = (tuple(splits.get(split, ())) for split in _SPLITS)
+    dense = all(len(video.labels) == len(video.frames) for video in train + dev + test)
+    if protocol is None:
+        protocol = "davis16" if all(len(video.labels) == len(video.frames) > 2 for video in dev + test) else "fbms"
+        if name == "pack" and not dense and len({video.group for video in test}) > 1 and all(v.group for v in test):
+            protocol = "youtube-objects"
+    layout += f", {'densely' if dense else 'sparsely'} labelled; {origin}"
+    return DataSet(name, layout, train, dev, test, protocol)
+
+
+def _split_tree(index: Index, *, pack: bool) -> tuple[dict[str, list[Video]], str]:
+    videos = _videos(index, index.root)
+    lists = next((found for folder in _LIST_FOLDERS if (found := _by_split(index.root / folder, ".txt"))), {})
+    if lists:
+        splits, origin = _listed(index, lists, videos, subset=pack), "split by its lists"
+        if pack and "dev" not in lists:
+            splits["dev"] = [name for name in splits["train"] if name in davis.DEV]
+            splits["train"] = [name for name in splits["train"] if name not in davis.DEV]
+    elif pack and (official := davis.official_splits(videos)):
         splits, origin = official, "split as DAVIS-16, whose names it has"
     else:
-        splits, origin = {"train": list(videos), "dev": [], "test": list(videos)}, UNSPLIT
-    if name == "pack" and "dev" not in lists and set(splits["train"]) & davis.TRAIN and origin != UNSPLIT:
-        splits["dev"] += [video for video in splits["train"] if video in davis.DEV]
-        splits["train"] = [video for video in splits["train"] if video not in davis.DEV]
-    train, dev, test = (tuple(videos[video] for video in splits[split]) for split in _LISTS)
-    if protocol is None:
-        scored = dev + test
-        if name == "pack" and not dense and all(video.group for video in videos.values()):
-            protocol = "youtube-objects"
-        else:
-            protocol = "davis16" if all(len(v.labels) == len(v.frames) > 2 for v in scored) else "fbms"
-    return DataSet(
-        name, f"{layout}, {'densely' if dense else 'sparsely'} labelled; {origin}", train, dev, test, protocol
-    )
+        splits, origin = {"train": list(videos), "test": list(videos)}, UNSPLIT
+    return {split: [videos[name] for name in names] for split, names in splits.items()}, origin
 
 
-def _videos(index: Index) -> dict[str, Video]:
-    frames, masks = _tree(index.root, _FRAMES), _tree(index.root, _MASKS)
-    assert frames and masks  # the layout matched
-    folders = video_folders(frames) or {index.root.name: frames}  # or one video, with no folder of its own
+def _split_folders(index: Index) -> tuple[dict[str, list[Video]], str]:
+    folders = _by_split(index.root, "")
+    splits = {split: _videos(index, folder) for split, folder in folders.items()}
+    _forbid_overlap(index, splits, folders)
+    return {split: list(videos.values()) for split, videos in splits.items()}, "split by its folders"
+
+
+def _by_split(folder: Path, suffix: str) -> dict[str, Path]:
+    """Each split's list or folder. `val` is the test, as in DAVIS, unless there is a `test`: then it is dev."""
+    paths = {name: path for name in (*_SPLITS, "val") if (path := folder / f"{name}{suffix}").exists()}
+    if "val" in paths:
+        paths.setdefault("dev" if "test" in paths else "test", paths.pop("val"))
+    return paths
+
+
+def _forbid_overlap(index: Index, splits: Mapping[str, Collection[str]], sources: Mapping[str, Path]) -> None:
+    counts = Counter(name for names in splits.values() for name in names)
+    for name in (name for name, count in counts.items() if count > 1):
+        holders = " and ".join(str(source) for split, source in sources.items() if name in splits[split])
+        index.faults.append(f"{name} is in both {holders}: keep it in one")
+
+
+def _videos(index: Index, root: Path) -> dict[str, Video]:
+    frames, masks = _tree(root, _FRAMES), _tree(root, _MASKS)
+    if not (frames and masks):
+        index.notes.append(f"{root} is left out: it lacks a folder of frames or of masks")
+        return {}
+    folders = video_folders(frames) or {root.name: frames}  # or one video, with no folder of its own
     for name, folder in video_folders(masks).items():
         if name not in folders:
             index.faults.append(f"{frames / folder.relative_to(masks)} is missing, though {folder} has masks for it")
@@ -98,19 +130,9 @@ def _videos(index: Index) -> dict[str, Video]:
     return videos
 
 
-def _lists(root: Path) -> dict[str, Path]:
-    """The list of each split, from the first folder that has any. Beside `test.txt`, `val.txt` is the dev list."""
-    for folder in (root / name for name in _LIST_FOLDERS):
-        found = {split: [folder / n for n in names if (folder / n).is_file()] for split, names in _LISTS.items()}
-        found["dev"] += found["test"][1:]
-        if any(found.values()):
-            return {split: paths[0] for split, paths in found.items() if paths}
-    return {}
-
-
 def _listed(index: Index, lists: dict[str, Path], videos: Collection[str], *, subset: bool) -> dict[str, list[str]]:
     """Videos in no list go to train if it has no list, else to test if that has none."""
-    splits: dict[str, list[str]] = {split: [] for split in _LISTS}
+    splits: dict[str, list[str]] = {split: [] for split in _SPLITS}
     for split, path in lists.items():
         for name in read_split(path):
             if name in videos:
@@ -119,11 +141,9 @@ def _listed(index: Index, lists: dict[str, Path], videos: Collection[str], *, su
                 # A mistyped test video would fall to train, unless train has a list of its own.
                 harmless = subset and "train" in lists
                 (index.notes if harmless else index.faults).append(f"{path} lists {name!r}, which is no labelled video")
-    counts = Counter(name for names in splits.values() for name in names)
-    for name in (name for name, count in counts.items() if count > 1):
-        holders = " and ".join(str(lists[split]) for split in lists if name in splits[split])
-        index.faults.append(f"{holders} both list {name}: keep it in one")
-    rest = [name for name in videos if name not in counts]
+    _forbid_overlap(index, splits, lists)
+    listed = set().union(*splits.values())
+    rest = [name for name in videos if name not in listed]
     if unlisted := next((split for split in ("train", "test") if split not in lists), None):
         splits[unlisted] = rest
     else:

@@ -53,7 +53,7 @@ def read_split(path: Path) -> dict[str, list[str]]:
         if len(parts) > 2:
             videos.setdefault(parts[-2], []).append(stem(parts[-1]))
         else:
-            videos.setdefault(line, [])
+            videos.setdefault(line.replace("\\", "/").strip("/").replace("/", "_"), [])  # <class>/<video>
     return videos
 
 

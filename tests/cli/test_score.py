@@ -1,0 +1,131 @@
+import json
+import shutil
+import subprocess
+import sys
+
+import layouts
+import numpy as np
+import pytest
+
+from zvos.cli.score import score
+from zvos.errors import ZvosError
+from zvos.metrics.protocols import MEASURES
+
+
+@pytest.fixture
+def run(tmp_path):
+    def run(predictions, annotations, **options):
+        score(predictions, annotations, json=tmp_path / "scores.json", **options)
+        return json.loads((tmp_path / "scores.json").read_text())
+
+    return run
+
+
+@pytest.fixture
+def davis(tmp_path):
+    """Perfect predictions for the val sequences, and the annotations of all."""
+    truth = layouts.davis16(tmp_path / "DAVIS")
+    predictions = layouts.predictions(tmp_path / "out", {name: truth[name] for name in ("camel", "dog")})
+    return predictions, tmp_path / "DAVIS/Annotations/480p"
+
+
+@pytest.mark.parametrize(
+    ("name", "protocol", "frames"),
+    [
+        ("davis16", "davis16", 8),
+        ("davis17", "davis16", 8),
+        ("fbms", "fbms", 9),
+        ("youtube_objects", "youtube-objects", 6),
+        ("segtrack", "fbms", 10),
+        ("pack", "davis16", 4),
+        ("folder", "davis16", 4),
+    ],
+)
+def test_a_native_root_is_scored_on_its_test_split_by_its_protocol(tmp_path, run, name, protocol, frames):
+    truth = layouts.WRITERS[name](tmp_path / "set")
+    summary = run(layouts.predictions(tmp_path / "out", truth), tmp_path / "set")
+    assert (summary["protocol"], summary["frames"], summary["JF_mean"]) == (protocol, frames, 100)
+
+
+def test_youtube_objects_by_class_from_its_root_and_from_folders(tmp_path, run):
+    truth = layouts.youtube_objects(tmp_path / "set")
+    layouts.predictions(tmp_path / "plain", truth)
+    truth["bird_0001_001"] = {stem: mask & False for stem, mask in truth["bird_0001_001"].items()}
+    layouts.predictions(tmp_path / "out", truth)
+    for annotations in ("set", "plain"):
+        summary = run(tmp_path / "out", tmp_path / annotations, protocol="youtube-objects")
+        assert (summary["J_mean"], summary["over_sequences"]["J_mean"]) == pytest.approx((50, 200 / 3))
+
+
+def test_the_ends_are_not_needed_and_a_known_error_is_measured(run, davis):
+    predictions, _ = davis
+    (predictions / "dog/00000.png").unlink()
+    (predictions / "dog/00005.png").unlink()
+    layouts.save(predictions / "dog/00001.png", layouts.scene("dog", 1)[1] == 1)
+    summary = run(*davis, temporal=True)
+    assert list(summary["sequences"]) == ["camel", "dog"]
+    assert summary["J_mean"] == pytest.approx(100 * (7 + 672 / (672 + 192)) / 8)
+    assert summary["T_mean"] == pytest.approx(0, abs=1)
+
+
+def test_a_faint_frame_of_a_soft_sequence_is_empty(run, davis):
+    for t in range(6):
+        mask = layouts.scene("dog", t)[1] > 0
+        layouts.save(davis[0] / f"dog/0000{t}.png", np.uint8(mask if t == 1 else np.where(mask, 230, 20)))
+    assert run(*davis)["sequences"]["dog"]["J_mean"] == 75
+
+
+def test_a_missing_or_misshapen_mask_is_named(run, davis):
+    path = davis[0] / "dog/00003.png"
+    layouts.save(path, np.zeros((32, 48), bool))
+    with pytest.raises(ZvosError, match=f"{path} is 48x32"):
+        run(*davis)
+    path.unlink()
+    with pytest.raises(ZvosError, match=f"{path} is missing"):
+        run(*davis)
+
+
+def test_a_missing_sequence_is_an_error_unless_asked_for(run, davis, capsys):
+    shutil.rmtree(davis[0] / "dog")
+    with pytest.raises(ZvosError, match=r"1 of 2 sequences have no masks: .*dog.*--partial"):
+        run(*davis)
+    assert list(run(*davis, partial=True)["sequences"]) == ["camel"]
+    assert "1 of 5 annotated" in capsys.readouterr().err
+
+
+def test_one_sequence_without_a_folder_of_its_own(run, davis):
+    summary = run(davis[0] / "dog", davis[1] / "dog")
+    assert (list(summary["sequences"]), summary["JF_mean"]) == (["dog"], 100)
+
+
+def test_wrong_folders(tmp_path, run, davis):
+    (tmp_path / "empty").mkdir()
+    for folders, message in (
+        ((tmp_path / "absent", davis[1]), "absent is not a folder"),
+        ((davis[0], tmp_path / "empty"), "no annotations"),
+        ((tmp_path / "empty", davis[1]), "No folder in"),
+    ):
+        with pytest.raises(ZvosError, match=message):
+            run(*folders)
+
+
+def test_the_command_line_works_without_torch(davis):
+    code = "import sys, typer; from zvos.cli.score import score; sys.modules['torch'] = None; typer.run(score)"
+    command = [sys.executable, "-c", code, *davis, "--protocol", "fbms"]
+    result = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert "2 sequences, 12 frames, fbms protocol" in result.stdout
+
+
+@pytest.mark.parametrize(
+    ("method", "official"),
+    [
+        ("matnet", (82.4, 94.5, 5.5, 80.7, 90.2, 4.5)),
+        ("andiff", (81.7, 90.9, 2.2, 80.5, 85.1, 0.6)),
+        ("ags", (79.7, 91.1, 1.9, 77.4, 85.8, 1.6)),
+    ],
+)
+def test_leaderboard_rows(samples, run, method, official):
+    board = samples / "davis16-leaderboard"
+    summary = run(board / method, board / "annotations", temporal=method == "ags")
+    assert [summary[measure] for measure in MEASURES[:6]] == pytest.approx(official, abs=0.1)
+    assert summary.get("T_mean") == (pytest.approx(26.7, abs=2) if method == "ags" else None)
