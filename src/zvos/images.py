@@ -25,6 +25,8 @@ def read_frame(path: Path | str) -> NDArray[np.uint8]:
     if os.path.splitext(path)[1].lower() in (".jpg", ".jpeg"):
         with _reading("frame", path):
             pixels = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_COLOR)
+            if pixels is None:
+                raise ValueError("not decodable")
             return np.asarray(cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB), np.uint8)
     image = open_image(path, "frame")
     if image.mode.startswith("I"):  # 16-bit grey, which Pillow would clip
@@ -91,7 +93,7 @@ def _palette_levels(image: Image.Image, always_void: bool) -> np.ndarray:
     if colours.any() and (colours == colours[:, :1]).all():  # a grey image, stored compactly
         return colours[:, 0][indices]
     if colours[0].any() and not palette.any(axis=1).all():  # an optimiser moved black away from index 0
-        shown = colours.any(axis=1)[indices]
+        shown = (colours.max(axis=1) > 0)[indices]
         if not shown.all():
             return shown
     objects = (indices != 0) & (indices != VOID)

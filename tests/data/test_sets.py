@@ -193,6 +193,13 @@ def test_listed_test_videos_never_reach_train(tmp_path):
         open_set("folder", tmp_path)
 
 
+def test_an_empty_list_is_reported(tmp_path, caplog):
+    layouts.folder(tmp_path, frames=1)
+    layouts.text(tmp_path / "test.txt", [])
+    assert open_set("folder", tmp_path).test == ()
+    assert "test.txt lists no video" in caplog.text
+
+
 def test_a_folder_for_each_split(tmp_path):
     for split, name in (("train", "a"), ("val", "b"), ("test", "c")):
         layouts.clip(name, tmp_path / split / "images" / name, tmp_path / split / "labels" / name, ["0"])

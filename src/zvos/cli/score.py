@@ -111,8 +111,11 @@ def _measure(saved: Sequence[SavedMasks], protocol: str, temporal: bool) -> Summ
     pool = ThreadPoolExecutor(min(os.cpu_count() or 1, 8))  # decoding and morphology release the GIL
 
     def each(work: Callable[[SavedMasks], T], names: list[str], title: str) -> dict[str, T]:
-        results = zip(names, pool.map(work, [by_name[name] for name in names]), strict=True)
-        return dict(track(results, title, len(names), console=console, transient=True, disable=not console.is_terminal))
+        longest_first = sorted(names, key=lambda name: -len(by_name[name].files))
+        jobs = {name: pool.submit(work, by_name[name]) for name in longest_first}
+        for job in track(jobs.values(), title, console=console, transient=True, disable=not console.is_terminal):
+            job.result()
+        return {name: jobs[name].result() for name in names}
 
     try:
         groups = {name: masks.video.group for name, masks in by_name.items()}

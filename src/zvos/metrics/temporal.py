@@ -20,7 +20,7 @@ TOLERANCE = 3  # of the polygon, in pixels; also the longest edge after subdivis
 ANGLES = 12
 RADII = np.geomspace(1 / 8, 2, 5)  # outer edges of the rings, in mean distances between points
 SCALE = 5
-MOST_POINTS = 3000  # memory grows with the square, so the contour of a very large or noisy mask is thinned
+MOST_POINTS = 4000  # memory grows with the square, so the contour of a very large or noisy mask is thinned
 
 
 def stability(mask_a: Mask, mask_b: Mask) -> float | None:

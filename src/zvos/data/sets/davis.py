@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from zvos.data.sets.index import Index, read_split, stem, subfolders
+from zvos.data.sets.index import Index, stem, subfolders
 from zvos.errors import ZvosError
 from zvos.structures import DataSet, Video
 
@@ -58,7 +58,7 @@ def read_17(index: Index, *, year: int | None = None) -> DataSet:
 
 
 def _read(index: Index, name: str, layout: str, lists: Path) -> DataSet:
-    listed = {split: read_split(path) for split in ("train", "val") if (path := lists / f"{split}.txt").is_file()}
+    listed = {split: index.split(path) for split in ("train", "val") if (path := lists / f"{split}.txt").is_file()}
     if not listed:
         raise ZvosError(f"{lists} holds neither train.txt nor val.txt")
     if both := sorted(listed.get("train", {}).keys() & listed.get("val", {}).keys()):

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from zvos.data.sets import davis
-from zvos.data.sets.index import Index, images_in, read_split, subfolders
+from zvos.data.sets.index import Index, images_in, subfolders
 from zvos.data.sets.youtube_objects import class_of
 from zvos.structures import DataSet, Video
 
@@ -43,7 +43,7 @@ def read_pack(index: Index, *, protocol: str | None = None) -> DataSet:
 
 def video_folders(tree: Path) -> dict[str, Path]:
     """The folder of each video in `tree` by name. One in a class's folder is named `<class>_<video>`."""
-    folders = {}
+    folders: dict[str, Path] = {}
     for name in subfolders(tree):
         nested = subfolders(tree / name)
         if nested and not images_in(tree / name):
@@ -134,7 +134,7 @@ def _listed(index: Index, lists: dict[str, Path], videos: Collection[str], *, su
     """Videos in no list go to train if it has no list, else to test if that has none."""
     splits: dict[str, list[str]] = {split: [] for split in _SPLITS}
     for split, path in lists.items():
-        for name in read_split(path):
+        for name in index.split(path):
             if name in videos:
                 splits[split].append(name)
             else:

@@ -45,18 +45,6 @@ def read_lines(path: Path) -> list[str]:
     return [line for line in map(str.strip, text.splitlines()) if line]
 
 
-def read_split(path: Path) -> dict[str, list[str]]:
-    """Each video in a split list with its frames' stems. A line is a name, or DAVIS-16's pair of paths."""
-    videos: dict[str, list[str]] = {}
-    for line in read_lines(path):
-        parts = line.split()[0].replace("\\", "/").split("/")
-        if len(parts) > 2:
-            videos.setdefault(parts[-2], []).append(stem(parts[-1]))
-        else:
-            videos.setdefault(line.replace("\\", "/").strip("/").replace("/", "_"), [])  # <class>/<video>
-    return videos
-
-
 def pair(files: Sequence[str], frames: Sequence[str]) -> list[int | None]:
     """The index of each file's frame: the one of the same name, or else the only one that ends in the same number."""
     by_stem = {stem(frame): index for index, frame in enumerate(frames)}
@@ -87,6 +75,19 @@ class Index:
             raise ZvosError(f"{self.faults[0]}. To see all {len(self.faults)} faults, run: {command}")
         if self.faults:
             raise ZvosError(self.faults[0])
+
+    def split(self, path: Path) -> dict[str, list[str]]:
+        """Each video in a split list with its frames' stems. A line is a name, or DAVIS-16's pair of paths."""
+        videos: dict[str, list[str]] = {}
+        for line in read_lines(path):
+            parts = line.split()[0].replace("\\", "/").split("/")
+            if len(parts) > 2:
+                videos.setdefault(parts[-2], []).append(stem(parts[-1]))
+            else:
+                videos.setdefault(line.replace("\\", "/").strip("/").replace("/", "_"), [])  # <class>/<video>
+        if not videos:
+            self.notes.append(f"{path} lists no video")
+        return videos
 
     def video(
         self,
