@@ -15,7 +15,7 @@ from zvos.files import list_files
 from zvos.images import IMAGE_SUFFIXES, write_png
 from zvos.inference.overlay import draw
 from zvos.inference.sources import FrameInfo, SourceFrame, input_name
-from zvos.refine.logits import resize, to_mask
+from zvos.refine.logits import resize, to_mask, to_probability
 from zvos.structures import Logits
 
 FOLDERS = ("masks", "probabilities", "cutouts")
@@ -23,8 +23,11 @@ OVERLAY = "overlay.mp4"
 RECORD = ".zvos-files"  # the files that a run wrote, one a line, so that no other file is ever removed
 
 
-def plan_outputs(inputs: list[Path], out: Path, overwrite: bool = False) -> list[Path]:
-    """A folder for each input. If all are safe to write, `overwrite` then removes earlier results from them."""
+def plan_outputs(inputs: list[Path], out: Path, overwrite: bool = False, remove: bool = True) -> list[Path]:
+    """A folder for each input. If all are safe to write, `overwrite` then removes earlier results from them.
+
+    With `remove` off, it only checks.
+    """
     folders = [out] if len(inputs) == 1 else [out / name for name in _distinct_names(inputs)]
     with _writing(out):
         for path in inputs:
@@ -36,6 +39,8 @@ def plan_outputs(inputs: list[Path], out: Path, overwrite: bool = False) -> list
         earlier = [file for folder in folders for file in _earlier_results(folder, overwrite)]
         if earlier:
             _check_not_linked(inputs, earlier)
+        if not remove:
+            return folders
         for file in earlier:
             file.unlink()
         for folder in {file.parent for file in earlier if file.suffix == ".png"}:
@@ -127,7 +132,7 @@ class Writer:
         with _writing(self.folder):
             write_png(self._claim(f"masks/{frame.name}.png"), mask)
             if self.probabilities:
-                levels = np.ceil(127 + 127.5 * np.tanh(logits / 2))  # 255 times the sigmoid; 128 and up is the mask
+                levels = np.ceil(255 * to_probability(logits, frame.size) - 0.5)  # 128 and up is the mask
                 write_png(self._claim(f"probabilities/{frame.name}.png"), levels.astype(np.uint8))
             if not self.needs_pixels:
                 return

@@ -19,6 +19,11 @@ def to_mask(logits: Logits, size: tuple[int, ...]) -> Mask:
     return resize(logits, size) > 0
 
 
+def to_probability(logits: Logits, size: tuple[int, ...]) -> np.ndarray:
+    """The object's probability at `size = (H, W)`."""
+    return 0.5 + 0.5 * np.tanh(resize(logits, size) / 2)
+
+
 def shrink(image: np.ndarray, longest: int) -> np.ndarray:
     """A frame or logits with no side above `longest`, in the same proportions."""
     height, width = image.shape[:2]

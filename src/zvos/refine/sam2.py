@@ -5,8 +5,7 @@ and the network's mask helps to choose among the decoder's three readings of a f
 """
 
 from collections.abc import Sequence
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -15,13 +14,14 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from zvos.errors import ZvosError
+from zvos.hardware import has_bf16
+from zvos.hub import load_pretrained
 from zvos.refine.evidence import overlap
 from zvos.refine.logits import resize
 from zvos.refine.sam2_layers import ImageEncoder, MemoryAttention, sine_positions
 from zvos.structures import Frame, Logits
 
 MODEL = "facebook/sam2.1-hiera-tiny"
-FILES = ("config.json", "model.safetensors")
 MEAN, STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 ABSENT = -32.0  # the logits of a frame without the object
 HINT = 0.5  # the weight of a reading's IoU with the hint, where the IoU that SAM expects of it has 1
@@ -45,9 +45,9 @@ class Sam2Tracker:
         if size < 128 or size % 32 or stride < 1 or precision not in ("auto", "fp32", "bf16"):
             raise ZvosError("SAM 2 needs a size of 128, 160, 192..., a stride from 1, and precision auto, fp32 or bf16")
         self.device, self.size, self.side, self.stride = torch.device(device), size, size // 16, stride
-        half = precision == "bf16" or (precision == "auto" and _has_bf16(self.device))
+        half = precision == "bf16" or (precision == "auto" and has_bf16(self.device.type))
         self.dtype = torch.bfloat16 if half else torch.float32
-        self.model = load(model).to(self.device)
+        self.model = load_pretrained("Sam2VideoModel", model).to(self.device)
         # The heavy parts take the chosen precision. The decoder, whose logits place the outline, stays in fp32.
         self.encoder = ImageEncoder(self.model, size).to(self.device, self.dtype)
         self.attention = MemoryAttention(self.model, self.side).to(self.device, self.dtype)
@@ -145,45 +145,3 @@ class Sam2Tracker:
         keep[self.stride // 2 :: self.stride, self.stride // 2 :: self.stride] = True
         cells = keep.flatten().nonzero()[:, 0]
         return Memory(tokens[cells], cells, pointer)
-
-
-def _has_bf16(device: torch.device) -> bool:
-    if device.type == "cuda":
-        return torch.cuda.get_device_capability(device)[0] >= 8
-    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
-
-
-def load(name: str) -> Any:
-    """transformers' `Sam2VideoModel` in fp32, from a folder, else from the hub's cache, else from the hub."""
-    folder = Path(name) if Path(name).is_dir() else _fetch(name)
-    from transformers import Sam2VideoModel
-    from transformers.utils import logging
-
-    shown, verbosity = logging.is_progress_bar_enabled(), logging.get_verbosity()
-    logging.set_verbosity_error()  # the published config sets off a deprecation notice
-    logging.disable_progress_bar()
-    try:
-        model = Sam2VideoModel.from_pretrained(folder, dtype=torch.float32, local_files_only=True)
-    except OSError as error:
-        raise ZvosError(f"{folder} does not hold a SAM 2 model: it needs {' and '.join(FILES)}") from error
-    finally:
-        logging.set_verbosity(verbosity)
-        if shown:
-            logging.enable_progress_bar()
-    return model.eval().requires_grad_(False)
-
-
-def _fetch(name: str) -> Path:
-    import huggingface_hub as hub
-
-    try:
-        paths = [hub.try_to_load_from_cache(name, file) for file in FILES]
-        if not all(isinstance(path, str) for path in paths):
-            hub.get_hf_file_metadata(hub.hf_hub_url(name, FILES[0]))  # fails at once, where a download keeps retrying
-            paths = [hub.hf_hub_download(name, file) for file in FILES]
-    except Exception as error:  # the hub's client passes on the errors of whichever HTTP library it uses
-        raise ZvosError(
-            f"Cannot download {name} from the Hugging Face hub ({type(error).__name__}): "
-            "connect once, or choose another model or refiner"
-        ) from error
-    return Path(str(paths[0])).parent

@@ -1,0 +1,5 @@
+# Whichever layout data.root holds. Without a root, generated scenes.
+dataset: auto
+root: null
+options: {}
+edges: null

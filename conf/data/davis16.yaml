@@ -1,0 +1,4 @@
+dataset: davis16
+root: null
+options: {}
+edges: null

@@ -1,0 +1,4 @@
+dataset: davis17
+root: null
+options: {year: null}
+edges: null

@@ -1,0 +1,4 @@
+dataset: duts
+root: null
+options: {}
+edges: null

@@ -1,0 +1,4 @@
+dataset: fbms
+root: null
+options: {all_regions: false}
+edges: null

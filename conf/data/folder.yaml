@@ -1,0 +1,4 @@
+dataset: folder
+root: null
+options: {protocol: null}
+edges: null

@@ -1,0 +1,4 @@
+dataset: pack
+root: null
+options: {protocol: null}
+edges: null

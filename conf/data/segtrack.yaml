@@ -1,0 +1,4 @@
+dataset: segtrack
+root: null
+options: {}
+edges: null

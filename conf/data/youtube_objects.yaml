@@ -1,0 +1,4 @@
+dataset: youtube_objects
+root: null
+options: {masks: null}
+edges: null

@@ -1,0 +1,4 @@
+dataset: youtube_vos
+root: null
+options: {every: 10, hold_out: 0}
+edges: null

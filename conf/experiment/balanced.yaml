@@ -1,0 +1,6 @@
+# @package _global_
+# The shipped model `balanced`, which `best` also uses: Scout with frozen DINOv2 features.
+defaults: [fast]
+
+model: {student: false, patches: [22, 40]}
+train: {batch_size: 12}

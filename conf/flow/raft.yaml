@@ -1,0 +1,4 @@
+kind: raft
+size: 480
+iterations: 12
+pretrained: true

@@ -1,0 +1,67 @@
+# zvos train. docs/configs.md explains every key.
+defaults:
+  - _self_
+  - backbone: resnet18
+  - model: matnet
+  - data: auto
+  - flow: dis
+  - trainer: auto
+  - logger: csv
+  - experiment: null
+  - ablation: null
+  - override hydra/job_logging: plain
+
+name: null # the folder under runs/; by default derived from the config
+seed: 0
+row: null # a row of the ablation; by default all of them
+score_on: test # the split that the finished model is scored on: test, dev or null
+
+inputs:
+  height: 128
+  width: 224
+  flow_stride: 2
+  stabilize: true
+  group: 1
+  span: 10
+
+train:
+  batch_size: 4
+  frames: 1 # of one video in a sample
+  epochs: 3
+  epoch_steps: 60 # null: as many as `passes` over the labelled frames take
+  passes: 1
+  keep: best # on the development split, or last
+  dev_every: 1 # score every n-th development frame
+  use_dev: false # train on the development split too
+  only: null # a set of `mix` to train on alone, if it is given
+  freeze: false # RTNet's streams
+  workers: null
+
+optimizer:
+  name: adamw
+  lr: 1.0e-3
+  lr_scale: {}
+  weight_decay: 0.01
+  schedule: cosine
+  decay_after: 0
+
+augment:
+  flip: 0.5
+  vertical_flip: 0.0
+  rotate: 0.0
+  scale: [1.0, 1.0]
+  shift: 0.0
+  color: 0.0
+  sizes: []
+  drop_flow: 0.0
+  unrelated: 0.0
+  clutter: 0.0
+
+# Further training sets, used when they have a root. The set of `data` has weight 1; null is in proportion to size.
+mix:
+  duts: {dataset: duts, root: null, weight: null}
+  youtube_vos: {dataset: youtube_vos, root: null, weight: null}
+
+hydra:
+  help:
+    app_name: zvos train

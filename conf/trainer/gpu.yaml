@@ -1,0 +1,3 @@
+defaults: [auto]
+
+accelerator: gpu

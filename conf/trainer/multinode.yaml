@@ -1,0 +1,3 @@
+defaults: [ddp]
+
+num_nodes: 2

@@ -1,0 +1,27 @@
+"""`zvos export`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from zvos.errors import ZvosError
+
+
+def export(
+    checkpoint: Annotated[str, Argument(help="A checkpoint, or fast or balanced.")],
+    out: Annotated[Path, Option("--out", "-o", help="An .onnx file, or .safetensors for compact weights.")],
+    portrait: Annotated[bool, Option("--portrait", help="ONNX for upright video: swap height and width.")] = False,
+) -> None:
+    """Write the network as ONNX, or its weights as safetensors."""
+    from zvos.inference.checkpoint import locate, write_safetensors
+    from zvos.inference.export import write_onnx
+
+    source = locate(checkpoint)
+    if out.suffix not in (".onnx", ".safetensors") or out.resolve() == source.resolve():
+        raise ZvosError(f"{out} must end in .onnx or .safetensors, and not be the checkpoint itself")
+    if out.suffix == ".onnx":
+        write_onnx(source, out, portrait)
+    else:
+        write_safetensors(source, out)
+    print(f"Wrote {out}")

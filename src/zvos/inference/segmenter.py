@@ -1,0 +1,105 @@
+"""A loaded model: what `zvos.load` returns."""
+
+from __future__ import annotations
+
+import logging
+from collections import deque
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import Any, cast
+
+import numpy as np
+
+from zvos.errors import ZvosError
+from zvos.flow.estimators import DIS, Estimator, make_estimator
+from zvos.hardware import pick_device
+from zvos.inference.checkpoint import SHIPPED, load_network, locate, read_blueprint
+from zvos.inference.predictor import Predictor, Runtime, from_stream
+from zvos.inference.sources import FrameInfo, Source, SourceFrame, open_source
+from zvos.refine import make_refiner, to_mask
+from zvos.refine.logits import to_probability
+from zvos.structures import Frame, Logits, Mask
+
+log = logging.getLogger(__name__)
+
+Input = str | Path | np.ndarray | Iterable[np.ndarray]
+WORTH_CONVERTING = 300  # frames from which converting a checkpoint to OpenVINO repays its start-up
+
+
+class Segmenter:
+    """Segments videos with one model. See `zvos.load` for the arguments."""
+
+    def __init__(
+        self,
+        model: str | Path = "balanced",
+        *,
+        refine: str | None = None,
+        device: str = "auto",
+        precision: str = "auto",
+        runtime: str = "auto",
+        flip: bool = False,
+        refine_settings: dict[str, Any] | None = None,
+    ) -> None:
+        if precision not in ("auto", "bf16", "fp32") or runtime not in ("auto", "torch", "openvino"):
+            raise ZvosError("The precision must be auto, bf16 or fp32, and the runtime auto, torch or openvino")
+        self.path, self.shipped = locate(model), model in SHIPPED
+        self.blueprint = read_blueprint(self.path)
+        self.device, self.precision, self.runtime, self.flip = pick_device(device), precision, runtime, flip
+        self.refine = refine or ("sam2" if model == "best" else "none")
+        settings = ({"precision": precision} if self.refine == "sam2" else {}) | (refine_settings or {})
+        self.refiner = make_refiner(self.refine, self.device, **settings)
+
+    def segment(self, video: Input) -> Iterator[Mask]:
+        """A boolean `(H, W)` mask for each frame of a video file, a folder of frames, or RGB arrays."""
+        return (to_mask(logits, frame.size) for frame, logits in self.run(open_source(video)))
+
+    def probabilities(self, video: Input) -> Iterator[np.ndarray]:
+        """As `segment`, but float32 probabilities."""
+        return (to_probability(logits, frame.size) for frame, logits in self.run(open_source(video)))
+
+    def run(self, source: Source, pixels: bool = False) -> Iterator[tuple[SourceFrame | FrameInfo, Logits]]:
+        """Each frame with its logits. Full-size frames are not held: whatever needs `pixels` decodes them again."""
+        refining = self.refine != "none"
+        passes, seen = source.passes(1 + refining + pixels), deque[FrameInfo]()
+
+        def images() -> Iterator[Frame]:
+            for frame in passes[0]:
+                seen.append(frame.info)
+                yield frame.image
+
+        pending = from_stream(images(), self.blueprint.inputs, self.estimator, self.blueprint.directions)
+        stream = cast(Iterator[Logits], self.predictor(source.count or 0)(pending))
+        if refining:
+            stream = self.refiner((frame.image, logits) for logits, frame in zip(stream, passes[1], strict=False))
+        for logits in stream:
+            info = seen.popleft()
+            yield next(passes[-1]) if pixels else info, logits
+
+    @cached_property
+    def estimator(self) -> Estimator | None:
+        """The estimator that made the training flow."""
+        if not self.blueprint.directions:
+            return None
+        if self.blueprint.flow["kind"] == "files":
+            log.warning("%s was trained on precomputed flow, which zvos cannot make. Using DIS.", self.path)
+            return DIS()
+        return make_estimator(**self.blueprint.flow)
+
+    def predictor(self, frames: int) -> Predictor:
+        """The network on the runtime that is fastest for a job of this many frames."""
+        repays = self.device == "cpu" and (self.shipped or frames >= WORTH_CONVERTING)
+        openvino = self.runtime == "openvino" or (self.runtime == "auto" and repays)
+        return Predictor(self._openvino if openvino else self._torch, self.blueprint.inputs, self.flip)
+
+    @cached_property
+    def _openvino(self) -> Runtime:
+        from zvos.inference.openvino_runtime import OpenVinoRuntime
+
+        return OpenVinoRuntime(self.path, self.precision, keep=self.shipped)
+
+    @cached_property
+    def _torch(self) -> Runtime:
+        from zvos.inference.torch_runtime import TorchRuntime, fold_batch_norm
+
+        return TorchRuntime(fold_batch_norm(load_network(self.path)[0]).to(self.device), self.precision)

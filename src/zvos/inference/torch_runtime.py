@@ -1,0 +1,54 @@
+"""Runs a network with torch, on any device."""
+
+import threading
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.utils.fusion import fuse_conv_bn_eval
+
+from zvos.hardware import has_bf16
+from zvos.networks.layers import Network
+
+
+class Deployed(nn.Module):
+    """A network with the plain interface of `Runtime`, which is also what `zvos export` writes."""
+
+    def __init__(self, network: Network) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, frames: Tensor, flow: Tensor) -> Tensor:
+        mask = self.network(frames.permute(0, 1, 4, 2, 3).float() / 255, flow.permute(0, 1, 4, 2, 3)).mask
+        return mask[:, :, 0].float()
+
+
+def fold_batch_norm(network: Network) -> Network:
+    """Merge each plain BatchNorm into the convolution before it, in place. The network can no longer train."""
+    for parent in list(network.modules()):
+        children = dict(parent.named_children())
+        in_turn = zip(children, list(children)[1:], strict=False) if isinstance(parent, nn.Sequential) else ()
+        for conv, norm in [*in_turn, *((f"conv{i}", f"bn{i}") for i in "123")]:  # the second kind are ResNet blocks
+            first, second = children.get(conv), children.get(norm)
+            if type(first) is nn.Conv2d and type(second) is nn.BatchNorm2d:
+                setattr(parent, conv, fuse_conv_bn_eval(first, second).to(memory_format=torch.channels_last))  # type: ignore[call-overload]
+                setattr(parent, norm, nn.Identity())
+    return network
+
+
+class TorchRuntime:
+    """The network must be in evaluation mode. `precision` is `auto`, `bf16` or `fp32`."""
+
+    def __init__(self, network: Network, precision: str = "auto") -> None:
+        self.model, self.device = Deployed(network), next(network.parameters()).device
+        self.half = precision == "bf16" or (precision == "auto" and has_bf16(self.device.type))
+        self.batch = 1 if self.device.type == "cpu" else 4
+        self.lock = threading.Lock()  # torch uses all cores by itself
+
+    def __call__(self, frames: np.ndarray, flow: np.ndarray) -> np.ndarray:
+        tensors = [torch.from_numpy(x) for x in (frames, flow)]
+        if self.device.type == "cuda":
+            tensors = [x.pin_memory().to(self.device, non_blocking=True) for x in tensors]
+        with self.lock, torch.no_grad(), torch.autocast(self.device.type, torch.bfloat16, enabled=self.half):
+            logits = self.model(*(x.to(self.device) for x in tensors))
+        return logits.cpu().numpy()
