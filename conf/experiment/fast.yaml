@@ -7,12 +7,12 @@ defaults:
 
 model: {student: true}
 inputs: {height: 384, width: 672}
-train: {batch_size: 16, epochs: 4, epoch_steps: 2000, dev_every: 4, keep: last}
+train: {batch_size: 20, epochs: 12, epoch_steps: 540, dev_every: 8, keep: last}
 optimizer: {lr: 1.0e-3, weight_decay: 0.05}
-trainer: {gradient_clip_val: 1.0}
+trainer: {gradient_clip_val: 1.0, check_val_every_n_epoch: 3}
 augment:
   rotate: 12
-  scale: [0.8, 1.5]
+  scale: [0.82, 1.4]
   shift: 0.03
   color: 0.45
   drop_flow: 0.08
@@ -25,6 +25,6 @@ mix:
 stages:
   # Choices are made with the first stage's weights. This one adds the development sequences.
   all_videos:
-    train: {use_dev: true, epochs: 1, epoch_steps: 800}
+    train: {use_dev: true, epochs: 1, epoch_steps: 600}
     optimizer: {lr: 2.0e-4}
     mix: {duts: {weight: 1.5}}

@@ -7,7 +7,8 @@ from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig, OmegaConf
 
 from zvos.cli.hydra_app import Command, config_errors
-from zvos.data.module import open_data, process_rank
+from zvos.data.catalog import open_data
+from zvos.data.module import process_rank
 from zvos.files import write_json
 from zvos.tasks.evaluation import evaluate, show
 from zvos.tasks.processes import Config, launch

@@ -7,6 +7,7 @@ import typer
 from zvos.cli import data
 from zvos.cli.export import export
 from zvos.cli.flow import flow
+from zvos.cli.report import dashboard, report
 from zvos.cli.score import score
 from zvos.cli.segment import segment
 from zvos.errors import ZvosError
@@ -38,7 +39,7 @@ def evaluate(context: typer.Context) -> None:
     main(context.args)
 
 
-for command in (score, export):
+for command in (score, report, dashboard, export):
     app.command()(command)
 data.app.command()(flow)
 app.add_typer(data.app, name="data")

@@ -13,11 +13,12 @@ from filelock import FileLock
 from omegaconf import DictConfig, OmegaConf, open_dict
 
 from zvos.cli.hydra_app import Command, quoted
-from zvos.errors import ZvosError
+from zvos.data.catalog import open_data
+from zvos.errors import ZvosError, import_extra
 from zvos.files import fingerprint, write_json
 from zvos.tasks.processes import Config
 from zvos.tasks.recipe import essence, plan
-from zvos.tasks.training import read_job
+from zvos.tasks.record import read_job
 
 FORMAT = 1
 
@@ -88,12 +89,12 @@ def _with_rows(command: Command) -> list[str]:
 
 
 def _check(config: Config, folder: Path, indexed: set[str]) -> None:
-    from zvos.data.module import open_data
-
     for stage in plan(config):
         stage.check()
     if config["score_on"] not in ("test", "dev", None) or config["logger"]["name"] not in ("csv", "wandb"):
         raise ZvosError("score_on must be test, dev or null, and the logger csv or wandb")
+    if config["logger"]["name"] == "wandb":
+        import_extra("wandb", "wandb")
     for entry in [config["data"], *(entry for entry in config["mix"].values() if entry["root"])]:
         if fingerprint(entry) not in indexed:
             open_data(**entry)

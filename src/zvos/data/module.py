@@ -9,26 +9,13 @@ from lightning import LightningDataModule
 from torch.utils.data import DataLoader
 
 from zvos.data.augment import Sample
-from zvos.data.generated import generate
 from zvos.data.loader import Samples
 from zvos.data.sampler import Sampler
-from zvos.data.sets import open_set
 from zvos.errors import ZvosError
 from zvos.flow import FlowCache, FlowFiles
 from zvos.flow.estimators import RAFT
 from zvos.hardware import cores
 from zvos.structures import DataSet, Video
-
-
-def open_data(dataset: str, root: str | None = None, options: Mapping[str, Any] | None = None, **_: Any) -> DataSet:
-    """The set that a `data` config describes. With no root, `auto` means generated scenes."""
-    if dataset == "generated" and root:
-        raise ZvosError("data=generated takes no data.root. Name the data set, as in data=davis16.")
-    if root:
-        return open_set(dataset, str(root), **(options or {}))
-    if dataset not in ("auto", "generated"):
-        raise ZvosError(f"Say where {dataset} is with data.root=DIR, or use data=generated")
-    return generate(**(options or {}))
 
 
 def mix_sets(

@@ -19,7 +19,7 @@ Still = tuple[Frame, np.ndarray]  # an image and its 0-255 mask
 def _place(rng: np.random.Generator, still: Still, size: tuple[int, int], cluttered: bool) -> Still:
     """Fill the canvas by mirroring. In a cluttered scene the mirror images are look-alikes that are not labelled."""
     image, mask = still
-    scale = size[0] / image.shape[0] * rng.uniform(0.55 if cluttered else 1, 1.1)
+    scale = size[0] / image.shape[0] * rng.uniform(0.42 if cluttered else 1, 1.1)
     matrix = np.zeros((2, 3))
     for axis, (canvas, zoom) in enumerate([(size[1], scale * rng.uniform(0.95, 1.4)), (size[0], scale)]):
         length = image.shape[1 - axis]

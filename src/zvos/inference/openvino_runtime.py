@@ -38,8 +38,6 @@ def _code_version() -> list[tuple[str, int]]:
 class OpenVinoRuntime:
     """Converts the checkpoint for each input shape on first use. With `keep`, the graph is cached on disk."""
 
-    batch = 1
-
     def __init__(self, path: Path, precision: str = "auto", keep: bool = False) -> None:
         self.path, self.keep, self.core = path, keep, ov.Core()
         native = "BF16" in self.core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")

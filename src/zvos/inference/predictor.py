@@ -5,7 +5,7 @@ from collections.abc import Callable, Container, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import islice
-from typing import NamedTuple, Protocol, TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -29,12 +29,8 @@ class Prepared(NamedTuple):
 
 Pending = Callable[[], Prepared]  # a frame whose costly part, the flow, is left to a worker thread
 
-
-class Runtime(Protocol):
-    batch: int  # groups that it likes to be given at once
-
-    def __call__(self, frames: np.ndarray, flow: np.ndarray) -> np.ndarray:
-        """`(B, T, H, W, 3)` uint8 and `(B, T, h, w, 2 * directions)` to `(B, T, h', w')` logits. Thread-safe."""
+# Thread-safe. `(B, T, H, W, 3)` uint8 frames and `(B, T, h, w, 2 * directions)` flow to `(B, T, h', w')` logits.
+Runtime = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 
 def from_stream(
@@ -104,6 +100,7 @@ class Predictor:
     runtime: Runtime
     inputs: Inputs
     flip: bool = False  # average with the mirrored frames
+    batch: int = 1  # groups given to the runtime at once
 
     def __call__(self, frames: Iterable[Pending], wanted: Container[int] | None = None) -> Iterator[Logits | None]:
         """Logits for each frame in order. Where `wanted` lacks a frame, its logits may be skipped and given as None."""
@@ -117,7 +114,7 @@ class Predictor:
                     for group in groups(len(window), self.inputs.group)
                     if wanted is None or any(start + i in wanted for i in group if i < len(window))
                 ]
-                batches = [needed[i : i + self.runtime.batch] for i in range(0, len(needed), self.runtime.batch)]
+                batches = [needed[i : i + self.batch] for i in range(0, len(needed), self.batch)]
                 queue.append((len(window), [pool.submit(self._run, window, batch) for batch in batches]))
                 start += len(window)
                 if len(queue) > 1:  # the workers have the next window to go on with

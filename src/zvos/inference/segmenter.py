@@ -90,7 +90,10 @@ class Segmenter:
         """The network on the runtime that is fastest for a job of this many frames."""
         repays = self.device == "cpu" and (self.shipped or frames >= WORTH_CONVERTING)
         openvino = self.runtime == "openvino" or (self.runtime == "auto" and repays)
-        return Predictor(self._openvino if openvino else self._torch, self.blueprint.inputs, self.flip)
+        batch = 1 if self.device == "cpu" else max(1, 8 // self.blueprint.inputs.group)
+        return Predictor(
+            self._openvino if openvino else self._torch, self.blueprint.inputs, self.flip, 1 if openvino else batch
+        )
 
     @cached_property
     def _openvino(self) -> Runtime:

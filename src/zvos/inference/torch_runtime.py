@@ -42,7 +42,6 @@ class TorchRuntime:
     def __init__(self, network: Network, precision: str = "auto") -> None:
         self.model, self.device = Deployed(network), next(network.parameters()).device
         self.half = precision == "bf16" or (precision == "auto" and has_bf16(self.device.type))
-        self.batch = 1 if self.device.type == "cpu" else 4
         self.lock = threading.Lock()  # torch uses all cores by itself
 
     def __call__(self, frames: np.ndarray, flow: np.ndarray) -> np.ndarray:

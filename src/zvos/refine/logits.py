@@ -9,7 +9,7 @@ from zvos.structures import Logits, Mask
 def resize(logits: Logits, size: tuple[int, ...]) -> Logits:
     """Logits at `size = (H, W)`, bilinearly."""
     logits = np.asarray(logits, np.float32)
-    if logits.shape == tuple(size):
+    if logits.shape[:2] == tuple(size):
         return logits
     return np.asarray(cv2.resize(logits, (size[1], size[0]), interpolation=cv2.INTER_LINEAR), np.float32)
 

@@ -40,7 +40,7 @@ class Checkpoints(Callback):
                 f"The weights became NaN or infinite by step {trainer.global_step}. Try a lower optimizer.lr."
             )
         score: Any = task.dev_score if self.keep_best else None
-        if score is None or score >= self.best:
+        if self.best < 0 or (score is not None and score >= self.best):
             self.best = -1.0 if score is None else score
             trainer.save_checkpoint(self.kept, weights_only=True)
         if trainer.global_step < trainer.max_steps:

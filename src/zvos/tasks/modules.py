@@ -67,7 +67,7 @@ class Task(LightningModule):
         self.train()
         for part in self.frozen:
             part.eval()
-        self.since = time.perf_counter()
+        self.since, self.dev_score = time.perf_counter(), None
 
     def training_step(self, batch: Batch, index: int) -> Tensor:
         prediction = self.network(batch.frames, batch.flow)

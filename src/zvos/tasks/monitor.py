@@ -1,9 +1,12 @@
 """What a job tells an experiment tracker."""
 
-from pathlib import Path
-from typing import Any
+from __future__ import annotations
 
-from lightning.pytorch.loggers import Logger
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from lightning.pytorch.loggers import Logger
 
 
 class Monitor:

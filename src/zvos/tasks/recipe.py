@@ -8,8 +8,9 @@ from typing import Any
 import torch
 
 from zvos.data.augment import Augmentation
+from zvos.data.catalog import open_data
 from zvos.data.loader import Samples
-from zvos.data.module import VideoData, mix_sets, open_data
+from zvos.data.module import VideoData, mix_sets
 from zvos.errors import ZvosError
 from zvos.files import fingerprint
 from zvos.flow import open_flow

@@ -10,19 +10,16 @@ The job's folder:
     scores.json, masks/          the scores of model.ckpt, and its masks
 """
 
-import json
 import logging
 import shutil
-import time
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
 
-from filelock import FileLock, Timeout
+from filelock import FileLock
 from lightning.pytorch.loggers import CSVLogger
 
-from zvos.data.module import open_data, process_rank
+from zvos.data.catalog import open_data
+from zvos.data.module import process_rank
 from zvos.errors import ZvosError
 from zvos.files import atomic, write_json
 from zvos.inference.checkpoint import locate, read_weights
@@ -32,15 +29,9 @@ from zvos.tasks.evaluation import evaluate, show
 from zvos.tasks.monitor import Monitor
 from zvos.tasks.processes import Config, make_trainer, share
 from zvos.tasks.recipe import Stage, plan
+from zvos.tasks.record import read_job, recorded
 
 log = logging.getLogger(__name__)
-FORMAT = 1
-
-
-def read_job(folder: Path) -> dict[str, Any]:
-    """The job's record, or an empty one if it never started."""
-    path = folder / "job.json"
-    return json.loads(path.read_text(encoding="utf-8")) if path.exists() else {}
 
 
 def train(config: Config, folder: Path, streams: Path, monitor_type: type[Monitor]) -> None:
@@ -49,7 +40,7 @@ def train(config: Config, folder: Path, streams: Path, monitor_type: type[Monito
     if share(read_job(folder).get("status")) == "finished":
         log.info("Already finished: %s. To train it again, remove the folder or give name=NEW.", folder)
         return
-    with _recorded(config, folder, monitor_type) if first else ExitStack() as given:
+    with recorded(config, folder, monitor_type) if first else ExitStack() as given:
         monitor = given if isinstance(given, Monitor) else Monitor(config, folder)
         data, stages, done = open_data(**config["data"]), plan(config), list[Path]()
         _announce(config, data)
@@ -136,34 +127,3 @@ def _fit(
 def _copy(source: Path, target: Path) -> None:
     with atomic(target, durable=True) as partial:
         shutil.copyfile(source, partial)
-
-
-@contextmanager
-def _recorded(config: Config, folder: Path, monitor_type: type[Monitor]) -> Iterator[Monitor]:
-    """Hold the folder, and keep `job.json` and the monitor true to what happens."""
-    before, started = read_job(folder).get("seconds", 0), time.monotonic()
-
-    def record(status: str, error: str | None = None) -> None:
-        seconds = round(before + time.monotonic() - started, 1)
-        write_json(
-            folder / "job.json",
-            {"format": FORMAT, "status": status, "error": error, "seconds": seconds, "config": config},
-        )
-
-    try:
-        lock = FileLock(folder / ".lock").acquire(timeout=0)
-    except Timeout:
-        raise ZvosError(f"Another process is running the job in {folder}") from None
-    with lock:
-        record("running")
-        monitor, failed = None, True
-        try:
-            yield (monitor := monitor_type(config, folder))
-            record("finished")
-            failed = False
-        except Exception as error:
-            record("failed", str(error).strip().splitlines()[-1] if str(error).strip() else type(error).__name__)
-            raise
-        finally:
-            if monitor:
-                monitor.close(failed)

@@ -1,0 +1,55 @@
+"""Running the command line in tests, at a tiny budget."""
+
+import contextlib
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+
+from zvos.cli.main import app
+from zvos.inference.checkpoint import read_weights
+
+SCENES = ["data=generated", "data.options={train:3,dev:1,test:3,frames:4,height:64,width:96}"]
+SMALL = [
+    "backbone=tiny",
+    "inputs.height=64",
+    "inputs.width=96",
+    "train.batch_size=2",
+    "train.workers=0",
+    "trainer.enable_progress_bar=false",
+]
+TINY = [*SCENES, *SMALL, "trainer=cpu", "trainer.max_steps=2"]
+needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+
+
+def zvos(folder, *arguments):
+    """Run a command in this process, from `folder`. A user's error arrives as ZvosError."""
+    argv = sys.argv
+    try:
+        with contextlib.chdir(folder):
+            app([str(argument) for argument in arguments], standalone_mode=False)
+    finally:
+        sys.argv = argv
+
+
+def command(*arguments):
+    return [sys.executable, "-m", "zvos", *map(str, arguments)]
+
+
+def process(folder, *arguments, env=None, **options):
+    """Run a command as a user would."""
+    environment = os.environ | (env or {})
+    return subprocess.run(command(*arguments), cwd=folder, capture_output=True, text=True, env=environment, **options)
+
+
+def read(path):
+    return json.loads(Path(path).read_text())
+
+
+def same_weights(first, second):
+    a, b = read_weights(first), read_weights(second)
+    return a.keys() == b.keys() and all(torch.equal(a[key], b[key]) for key in a)
