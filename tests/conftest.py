@@ -16,3 +16,24 @@ def samples():
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
     os.environ["ZVOS_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(scope="session")
+def demo(tmp_path_factory):
+    """A folder in which `make demo`'s training has run."""
+    from runs import zvos
+
+    folder = tmp_path_factory.mktemp("demo")
+    zvos(folder, "train", "-m", "experiment=demo", "trainer.enable_progress_bar=false")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def checkpoints(demo):
+    """A checkpoint of each network that has learnt the generated scenes."""
+    from runs import zvos
+
+    small = ["model.widths=[16,16,32,48]", "model.depth=2", "train.epochs=1", "optimizer.lr=3e-3", "inputs.span=2"]
+    zvos(demo, "train", "model=scout", "backbone=tiny", *small, "name=scout", "trainer.enable_progress_bar=false")
+    papers = {name: demo / f"runs/demo/model={name},seed=0/model.ckpt" for name in ("matnet", "rtnet")}
+    return papers | {"scout": demo / "runs/scout/model.ckpt"}

@@ -53,3 +53,9 @@ def read(path):
 def same_weights(first, second):
     a, b = read_weights(first), read_weights(second)
     return a.keys() == b.keys() and all(torch.equal(a[key], b[key]) for key in a)
+
+
+def offline(folder, *arguments):
+    """As `process`, on a machine that has neither a connection nor any download."""
+    env = {"HF_HUB_OFFLINE": "1", "HF_HOME": str(folder / "hub"), "ZVOS_CACHE": str(folder / "cache")}
+    return process(folder, *arguments, env=env)

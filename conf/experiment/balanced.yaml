@@ -3,7 +3,7 @@
 defaults: [fast]
 
 model: {student: false, patches: [22, 40]}
-train: {batch_size: 14, epochs: 9, epoch_steps: 460}
+train: {batch_size: 14, epochs: 9, epoch_steps: 400}
 stages:
   all_videos:
-    train: {epoch_steps: 500}
+    train: {epoch_steps: 400}

@@ -1,5 +1,5 @@
 # @package _global_
-# A quarter of matnet_cpu's steps, for grids.
+# Three tenths of matnet_cpu's steps, for grids.
 defaults: [matnet_cpu]
 
 train: {epochs: 3, epoch_steps: 400, keep: last}

@@ -62,7 +62,9 @@ def test_nan_loss_stops_the_job(tmp_path, monkeypatch):
     losses = modules.MATNetTask.losses
 
     def poisoned(self, *arguments):
-        return {name: term * (torch.nan if self.global_step == 3 else 1) for name, term in losses(self, *arguments).items()}
+        return {
+            name: term * (torch.nan if self.global_step == 3 else 1) for name, term in losses(self, *arguments).items()
+        }
 
     monkeypatch.setattr(modules.MATNetTask, "losses", poisoned)
     with pytest.raises(ZvosError, match="loss became NaN"):

@@ -107,8 +107,8 @@ def stafm(view: View) -> Image.Image:
     return sheet(spatial + channel, max(1, len(spatial)))
 
 
-def attention(view: View) -> Image.Image:
+def attention(view: View, pixel: Pixel | None = None) -> Image.Image:
     """The main attention figure of whichever network this is."""
     if names := view.affinities("mat."):
-        return mat(view, names[len(names) // 2].removeprefix("mat."))
-    return rtm(view, "rtm.3." if view.affinities("rtm.") else "")
+        return mat(view, names[len(names) // 2].removeprefix("mat."), pixel=pixel)
+    return rtm(view, "rtm.3." if view.affinities("rtm.") else "", pixel)

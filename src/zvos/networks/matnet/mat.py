@@ -44,8 +44,8 @@ class MATLayer(nn.Module):
     def weights(self, query: Tensor, key: Tensor) -> Tensor:
         """Eq. 4-5: the rows of the normalised affinity, a motion position each, over the appearance positions."""
         if self.affinity == "tanh":
-            return (query @ key.mT).tanh()
-        scores = (query * query.shape[-1] ** -0.5) @ key.mT
+            return (query @ key.transpose(-2, -1)).tanh()
+        scores = (query * query.shape[-1] ** -0.5) @ key.transpose(-2, -1)
         return scores.softmax(dim=-1, dtype=scores.dtype)
 
     def _gather(self, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
@@ -74,7 +74,7 @@ class MATLayer(nn.Module):
             return F.relu(torch.addcmul(appearance, update, gain_a)), F.relu(motion * (1 + gain_m * weight_m))
         # The factor cancels in the normalisation, and keeps the sum of squares far from underflow.
         update = self._transition(query, key, appearance * (weight_a * count**2))
-        inverse = 1 / torch.linalg.vector_norm(update, dim=-1, keepdim=True, dtype=torch.float32).clamp_min(1e-12)
+        inverse = 1 / torch.linalg.vector_norm(update, dim=-1, keepdim=True).clamp_min(1e-12)
         return F.relu(torch.addcmul(appearance, update, inverse.to(dtype))), F.relu(motion * (1 + weight_m))
 
 

@@ -1,0 +1,33 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: install demo test lint bench wheel-check
+
+install: .venv/.installed
+
+# The CRF needs a C++ compiler. Everything else works without it.
+.venv/.installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable ".[dev]"
+	$(BIN)/pip install --quiet --editable ".[crf]" || echo "The CRF could not be built, so refine=crf is not available."
+	touch $@
+
+demo: install
+	$(BIN)/zvos segment docs/media/bunny.mp4 -o runs/bunny --model fast --overlay --overwrite
+	$(BIN)/zvos train -m experiment=demo
+	$(BIN)/zvos report runs/demo
+
+test: install
+	$(BIN)/pytest
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: install
+	$(BIN)/python benchmarks/bench.py "$(or $(DAVIS),$(error give the DAVIS-16 folder, as in: make bench DAVIS=DIR))" --only "$(ONLY)"
+
+wheel-check: install
+	bash .ci/wheel-check

@@ -1,0 +1,124 @@
+import csv
+
+import pytest
+from omegaconf import OmegaConf
+from runs import TINY, process, read, same_weights, zvos
+
+from zvos.cli.hydra_app import CONF
+from zvos.errors import ZvosError
+from zvos.inference.checkpoint import read_blueprint, read_weights
+from zvos.tasks import modules
+
+QUICK = [*TINY, "trainer.max_steps=1", "train.dev_every=4"]
+
+
+@pytest.mark.parametrize("grid", sorted(path.stem for path in (CONF / "ablation").glob("*.yaml")))
+def test_every_grid_runs_and_is_reported(tmp_path, grid):
+    other = ["ablation.other_backbone=resnet18"] * (grid == "mat_components")
+    zvos(tmp_path, "train", "-m", f"ablation={grid}", *QUICK, *other, "name=grid")
+    zvos(tmp_path, "report", "runs/grid")
+    rows = OmegaConf.load(CONF / f"ablation/{grid}.yaml").ablation.rows
+    with open(tmp_path / "runs/grid/report.csv") as file:
+        table = list(csv.DictReader(file))
+    assert [(line["row"], float(line["published_J"]), line["seeds"]) for line in table] == [
+        (name, row.published.J, "1") for name, row in rows.items()
+    ]
+    for name, row in rows.items():
+        folder = tmp_path / f"runs/grid/{name},seed=0"
+        assert (folder / ".hydra/config.yaml").exists()
+        stored = read_blueprint(folder / "model.ckpt").config
+        for key, value in row.set.items_ex(resolve=False):
+            section, toggle = key.split(".")
+            assert stored[section][toggle] == ("resnet18.a1_in1k" if section == "backbone" else value)
+    if grid.startswith("rt_"):
+        assert len(list((tmp_path / "runs/streams").glob("*.ckpt"))) == 2
+        assert len(list((tmp_path / "runs/grid").glob("*/logs/appearance"))) == 1
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["ablation=mat_layers"], "add -m"),
+        (["-m", "ablation=mat_layers", "model.mat_layers=3"], "sweeps model.mat_layers"),
+        (["-m", "ablation=mat_layers", "++model.mat_layers=1,3"], "sweeps model.mat_layers"),
+        (["-m", "ablation=mat_layers", "row=L0,L2"], "no row 'L2'"),
+        (["-m", "ablation=mat_layers", "model=rtnet"], "does not have"),
+        (["-m", "model.mat_layer=0,1"], "mat_layer"),
+        (["-m", "model.mat_layers=1,-1"], "0 or more"),
+        (["-m", "model=rtnet", "model.branches=SM,SX"], "SX"),
+        (["-m", "model=rtnet", "stages.motion=null"], "must train each"),
+        (["-m", "seed=0,0"], "share the folder"),
+        (["-m", "seed=range(100000)"], "at most"),
+        (["model.mat_layers=0,1"], "add -m"),
+        (["+model.colour=red"], "colour"),
+        (["optimizer.name=adam"], "adamw or sgd"),
+        (["+trainer.max_step=3"], "max_step"),
+        (["train.epochs=0"], "whole numbers"),
+    ],
+)
+def test_mistakes_fail_before_any_job_trains(tmp_path, arguments, message):
+    with pytest.raises(ZvosError, match=message):
+        zvos(tmp_path, "train", *TINY, *arguments)
+    assert not (tmp_path / "runs").exists()
+
+
+def test_a_failed_job_loses_no_other_and_only_it_runs_again(tmp_path, monkeypatch):
+    sweep, losses = ["train", "-m", *QUICK, "model.mat_layers=0,1,2"], modules.MATNetTask.losses
+
+    def flaky(self, *arguments):
+        if self.blueprint.network["mat_layers"] == 1:
+            raise ZvosError("<b>out of luck</b>")
+        return losses(self, *arguments)
+
+    with monkeypatch.context() as patch, pytest.raises(ZvosError, match="out of luck"):
+        patch.setattr(modules.MATNetTask, "losses", flaky)
+        zvos(tmp_path, *sweep)
+    (folder,) = (tmp_path / "runs").iterdir()
+    written = {path: path.stat().st_mtime_ns for path in folder.glob("*/model.ckpt")}
+    assert len(written) == 2
+    zvos(tmp_path, "report", folder)
+    assert "model.mat_layers=1,seed=0</b>: failed: &lt;b&gt;out of luck" in (folder / "report.html").read_text()
+    zvos(tmp_path, *sweep, "seed=0,1")
+    assert [read(path)["status"] for path in folder.glob("*/job.json")] == ["finished"] * 6
+    assert all(path.stat().st_mtime_ns == time for path, time in written.items())
+    assert not same_weights(*folder.glob("model.mat_layers=0,*/model.ckpt"))
+
+
+def test_a_folder_never_mixes_two_configs(tmp_path):
+    zvos(tmp_path, "train", *QUICK, "name=job")
+    with pytest.raises(ZvosError, match="other settings"):
+        zvos(tmp_path, "train", *QUICK, "name=job", "model.ssa=false")
+    assert OmegaConf.load(tmp_path / "runs/job/.hydra/config.yaml").model.ssa
+
+
+def test_stages_freeze_the_streams_and_can_be_reused(tmp_path):
+    zvos(tmp_path, "train", *QUICK, "model=rtnet", "name=first")
+    stages = tmp_path / "runs/first/checkpoints"
+    links, final = read_weights(stages / "links.ckpt"), read_weights(stages.parent / "model.ckpt")
+    for stream in ("appearance", "motion"):
+        trained = read_weights(stages / f"{stream}.ckpt")
+        assert all(links[key].equal(value) for key, value in trained.items())  # BatchNorm's statistics included
+        assert not all(final[key].equal(value) for key, value in trained.items())
+        zvos(tmp_path, "evaluate", f"checkpoint={stages}/{stream}.ckpt", *TINY[:2], f"hydra.run.dir={stream}")
+        assert read(tmp_path / stream / "scores.json")["frames"] == 6
+    zvos(tmp_path, "train", *QUICK, "model=rtnet", "seed=1", "name=second", f"stages.motion.reuse={stages}/motion.ckpt")
+    assert same_weights(stages / "motion.ckpt", tmp_path / "runs/second/checkpoints/motion.ckpt")
+
+
+def test_a_users_own_grid_through_submitit(tmp_path):
+    (tmp_path / "mine/ablation").mkdir(parents=True)
+    rows = {"wide": {"set": {"model.width": 32}}, "narrow": {"set": {"model.width": 16}}}
+    grid = OmegaConf.to_yaml({"ablation": {"name": "width", "rows": rows}})
+    (tmp_path / "mine/ablation/width.yaml").write_text(f"# @package _global_\n{grid}")
+    arguments = ["ablation=width", "-m", "--config-dir", "mine", *QUICK, "hydra/launcher=submitit_local", "name=grid"]
+    result = process(tmp_path, "train", *arguments)
+    assert result.returncode == 0, result.stderr
+    assert len(list((tmp_path / "runs/grid/.submitit").glob("*/*_result.pkl"))) == 2
+    assert read_blueprint(tmp_path / "runs/grid/narrow,seed=0/model.ckpt").network["width"] == 16
+
+
+def test_the_slurm_launcher_follows_the_trainer(tmp_path, capsys):
+    launcher = ["hydra/launcher=slurm", "trainer=multinode", "trainer.devices=4"]
+    zvos(tmp_path, "train", *launcher, "--cfg", "hydra", "--package", "hydra.launcher", "--resolve")
+    settings = OmegaConf.create(capsys.readouterr().out)
+    assert (settings.nodes, settings.tasks_per_node, settings.gpus_per_node) == (2, 4, 4)
