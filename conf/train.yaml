@@ -43,6 +43,7 @@ optimizer:
   lr_scale: {}
   weight_decay: 0.01
   schedule: cosine
+  cosine_steps: null
   decay_after: 0
 
 augment:

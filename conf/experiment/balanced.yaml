@@ -3,7 +3,9 @@
 defaults: [fast]
 
 model: {student: false, patches: [22, 40]}
-train: {batch_size: 14, epochs: 9, epoch_steps: 400}
+train: {batch_size: 14, epochs: 3, epoch_steps: 400}
+optimizer: {cosine_steps: 3600}
 stages:
   all_videos:
-    train: {epoch_steps: 400}
+    train: {epochs: 3, epoch_steps: 700}
+    optimizer: {cosine_steps: null}

@@ -7,9 +7,9 @@ defaults:
 
 model: {student: true}
 inputs: {height: 384, width: 672}
-train: {batch_size: 20, epochs: 12, epoch_steps: 480, dev_every: 8, keep: last}
-optimizer: {lr: 1.0e-3, weight_decay: 0.05}
-trainer: {gradient_clip_val: 1.0, check_val_every_n_epoch: 3}
+train: {batch_size: 20, epochs: 3, epoch_steps: 480, dev_every: 8, keep: last}
+optimizer: {lr: 1.0e-3, weight_decay: 0.05, cosine_steps: 5760}
+trainer: {gradient_clip_val: 1.0}
 augment:
   rotate: 12
   scale: [0.82, 1.4]
@@ -25,6 +25,6 @@ mix:
 stages:
   # Choices are made with the first stage's weights. This one adds the development sequences.
   all_videos:
-    train: {use_dev: true, epochs: 1, epoch_steps: 500}
-    optimizer: {lr: 2.0e-4}
-    mix: {duts: {weight: 1.5}}
+    train: {use_dev: true, epochs: 2, epoch_steps: 800}
+    optimizer: {lr: 7.0e-4, cosine_steps: 2400}
+    mix: {duts: {weight: 2.2}}

@@ -12,7 +12,7 @@ train: {batch_size: 4, epochs: 99, epoch_steps: null, passes: 4, use_dev: true}
 optimizer:
   name: sgd
   lr: 5.0e-4
-  lr_scale: {encoders: 1}
+  lr_scale: {encoders: 1, rtm: 1}
   weight_decay: 5.0e-4
   schedule: decay
   decay_after: 40

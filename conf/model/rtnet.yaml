@@ -10,7 +10,7 @@ model:
 inputs: {group: 2}
 train: {frames: 2, batch_size: 2}
 optimizer:
-  lr_scale: {encoders: 0.3}
+  lr_scale: {encoders: 0.3, rtm: 0.1} # RTM reads unnormalised features, and diverges under AdamW at the full rate
 mix:
   duts: {weight: 1}
 

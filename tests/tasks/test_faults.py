@@ -72,8 +72,11 @@ def test_nan_loss_stops_the_job(tmp_path, monkeypatch):
     assert_stopped_after_one_epoch(tmp_path / "runs/job", "NaN")
 
 
-def test_full_disk_stops_the_job_and_it_later_resumes_exactly(tmp_path, monkeypatch):
-    save = torch.save
+@pytest.mark.parametrize(
+    "validation", ["train.use_dev=false", "train.use_dev=true", "+trainer.check_val_every_n_epoch=2"]
+)
+def test_full_disk_stops_the_job_and_it_later_resumes_exactly(tmp_path, monkeypatch, validation):
+    save, job = torch.save, [*JOB, validation]
 
     def fills_up(value, file):
         if value["global_step"] <= 2:
@@ -83,11 +86,11 @@ def test_full_disk_stops_the_job_and_it_later_resumes_exactly(tmp_path, monkeypa
 
     with monkeypatch.context() as patch, pytest.raises(ZvosError, match="No space left"):
         patch.setattr(torch, "save", fills_up)
-        zvos(tmp_path, *JOB, "name=job")
+        zvos(tmp_path, *job, "name=job")
     assert_stopped_after_one_epoch(tmp_path / "runs/job", "No space left")
     assert not list(tmp_path.rglob("*.partial"))
-    zvos(tmp_path, *JOB, "name=job")
-    zvos(tmp_path, *JOB, "name=whole", "train.workers=1")
+    zvos(tmp_path, *job, "name=job")
+    zvos(tmp_path, *job, "name=whole", "train.workers=1")
     assert same_weights(tmp_path / "runs/job/model.ckpt", tmp_path / "runs/whole/model.ckpt")
 
 

@@ -1,5 +1,6 @@
 """Runs a network on the CPU with OpenVINO, which fuses its layers. A cached graph runs without importing torch."""
 
+import logging
 import sys
 import threading
 import warnings
@@ -24,6 +25,7 @@ def _convert(path: Path, frames: np.ndarray, flow: np.ndarray) -> Any:
     from zvos.inference.torch_runtime import Deployed
 
     example = torch.from_numpy(frames), torch.from_numpy(flow)
+    logging.getLogger("transformers.modeling_utils").disabled = True  # tracing reads a property that logs a warning
     with torch.no_grad(), warnings.catch_warnings(action="ignore"):
         traced = torch.jit.trace(Deployed(load_network(path)[0]).eval(), example, check_trace=False)
         return ov.convert_model(traced, example_input=example, input=[frames.shape, flow.shape])

@@ -6,18 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-QUERIES = 256  # rows of attention that are computed at once, and stay in the processor's cache
-
-
-def attention(query: Tensor, key: Tensor, value: Tensor) -> Tensor:
-    """Attention over `(B, heads, N, C)`. In bf16 on a CPU, plain products are much faster than the fused kernel."""
-    if query.device.type != "cpu" or query.dtype != torch.bfloat16:
-        return F.scaled_dot_product_attention(query, key, value)
-    query = query * query.shape[-1] ** -0.5
-    if query.shape[2] <= QUERIES:
-        return (query @ key.mT).softmax(-1) @ value
-    heads = zip(query.flatten(0, 1), key.mT.flatten(0, 1).contiguous(), value.flatten(0, 1).contiguous(), strict=True)
-    return torch.cat([(rows @ k).softmax(-1) @ v for q, k, v in heads for rows in q.split(QUERIES)]).view(query.shape)
+from zvos.attention_kernel import attention
 
 
 def sine_positions(side: int, channels: int) -> Tensor:

@@ -118,6 +118,14 @@ class Task(LightningModule):
         schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: factor(step))  # a lambda is not stored
         return {"optimizer": optimizer, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
 
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        """Checkpoints are written as an epoch ends, before Lightning counts it. Resume at the start of the next."""
+        loop = checkpoint["loops"]["fit_loop"]
+        for counts in (loop["epoch_progress"]["total"], loop["epoch_progress"]["current"]):
+            counts["completed"] = counts["processed"]
+        batches = loop["epoch_loop.batch_progress"]
+        batches.update(current=dict.fromkeys(batches["current"], 0), is_last_batch=False)
+
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         checkpoint["zvos"] = self.blueprint.plain()
 
@@ -137,6 +145,7 @@ class RTNetTask(Task):
     def losses(self, prediction: Prediction, batch: Batch) -> dict[str, Tensor]:
         """Eq. 18-19: summed over both frames and the four outputs of each stream."""
         logits = torch.cat(at_mask_size([prediction.mask, *prediction.sides], batch), dim=1)
+        logits = logits.contiguous(memory_format=torch.channels_last)  # SSIM's filters are much faster so
         masks, probabilities = batch.masks.flatten(0, 1), logits.sigmoid()
         terms = {
             "bce": bce_loss(logits, masks),

@@ -18,6 +18,7 @@ class Optimization:
     lr_scale: Mapping[str, float] = field(default_factory=dict)  # factors for parts of the network, by attribute name
     weight_decay: float = 0.0
     schedule: str = "cosine"  # cosine after a warm-up; constant; or decay, by 0.9 an epoch down to 1e-5
+    cosine_steps: int | None = None  # the cosine's length, if it is not the stage's
     decay_after: int = 0  # epochs at the full rate before the decay starts
 
     def __post_init__(self) -> None:
@@ -41,6 +42,7 @@ class Optimization:
     def factor(self, step: int, steps: int, epoch_steps: int) -> float:
         """The share of `lr` at one of `steps` steps."""
         if self.schedule == "cosine":
+            steps = max(steps, self.cosine_steps or 0)
             return min(1, (step + 1) / (0.04 * steps)) * (1 + math.cos(math.pi * step / steps)) / 2
         if self.schedule == "decay":
             return max(0.9 ** max(0, step // epoch_steps - self.decay_after), min(1, 1e-5 / self.lr))

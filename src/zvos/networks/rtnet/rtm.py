@@ -5,8 +5,8 @@ Features are `(N, C, H, W)`, where N runs over samples and then their frames.
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
+from zvos.attention_kernel import attention
 from zvos.networks.layers import Tap, grid, tokens
 
 
@@ -27,7 +27,7 @@ class Scaling(nn.Module):
 
 
 class Transformation(nn.Module):
-    """Eq. 4-5, as fused multi-head attention: each position of `target` gathers from all of `source`."""
+    """Eq. 4-5, as multi-head attention: each position of `target` gathers from all of `source`."""
 
     def __init__(self, channels: int, heads: int, head_width: int) -> None:
         super().__init__()
@@ -50,7 +50,7 @@ class Transformation(nn.Module):
         """For `(N, HW, C)` tokens, with keys and values that are already projected."""
         q, k, v = (x.unflatten(2, (self.heads, -1)).transpose(1, 2) for x in (self.query(target), key, value))
         self.tap(query=q, key=k)
-        return self.out(F.scaled_dot_product_attention(q, k, v).transpose(1, 2).flatten(2))
+        return self.out(attention(q, k, v).transpose(1, 2).flatten(2))
 
     def forward(self, target: Tensor, source: Tensor) -> Tensor:
         flat = tokens(source)
