@@ -23,6 +23,7 @@ inputs:
   stabilize: true
   group: 1
   span: 10
+  smoothing: 0.0
 
 train:
   batch_size: 4

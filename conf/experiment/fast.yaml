@@ -6,7 +6,7 @@ defaults:
   - override /data: davis16
 
 model: {student: true}
-inputs: {height: 384, width: 672}
+inputs: {height: 384, width: 672, smoothing: 0.8}
 train: {batch_size: 20, epochs: 3, epoch_steps: 480, dev_every: 8, keep: last}
 optimizer: {lr: 1.0e-3, weight_decay: 0.05, cosine_steps: 5760}
 trainer: {gradient_clip_val: 1.0}

@@ -1,5 +1,5 @@
 # @package _global_
-# A third of rtnet_cpu's steps, for grids.
+# Half of rtnet_cpu's steps, for grids.
 defaults: [rtnet_cpu]
 
 train: {epochs: 2, keep: last}
@@ -9,7 +9,3 @@ mix:
 stages:
   appearance:
     train: {epochs: 1, epoch_steps: 400}
-  motion:
-    train: {epochs: 1}
-  links:
-    train: {epoch_steps: 60}

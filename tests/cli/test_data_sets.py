@@ -58,7 +58,7 @@ def test_precomputed_flow(tmp_path, sets, capsys):
     assert note in capsys.readouterr().out
     with pytest.raises(ZvosError, match=r"flow\.backward=DIR"):
         zvos(tmp_path, "train", "model=rtnet", *QUICK, *pack, "flow=files", "name=both")
-    assert not list((tmp_path / "runs/both").rglob("*.ckpt"))
+    assert not (tmp_path / "runs/both").exists()
 
 
 def test_a_subset_without_development_sequences_says_so(tmp_path):

@@ -4,7 +4,7 @@ import pytest
 from omegaconf import OmegaConf
 from runs import TINY, process, read, same_weights, zvos
 
-from zvos.cli.hydra_app import CONF
+from zvos.cli.hydra_app import CONF, Command
 from zvos.errors import ZvosError
 from zvos.inference.checkpoint import read_blueprint, read_weights
 from zvos.tasks import modules
@@ -117,8 +117,9 @@ def test_a_users_own_grid_through_submitit(tmp_path):
     assert read_blueprint(tmp_path / "runs/grid/narrow,seed=0/model.ckpt").network["width"] == 16
 
 
-def test_the_slurm_launcher_follows_the_trainer(tmp_path, capsys):
-    launcher = ["hydra/launcher=slurm", "trainer=multinode", "trainer.devices=4"]
-    zvos(tmp_path, "train", *launcher, "--cfg", "hydra", "--package", "hydra.launcher", "--resolve")
-    settings = OmegaConf.create(capsys.readouterr().out)
+def test_the_slurm_launcher_follows_the_trainer():
+    settings = (
+        Command("train", []).compose(["hydra/launcher=slurm", "trainer=multinode", "trainer.devices=4"]).hydra.launcher
+    )
+    assert settings._target_.endswith("SlurmLauncher")
     assert (settings.nodes, settings.tasks_per_node, settings.gpus_per_node) == (2, 4, 4)

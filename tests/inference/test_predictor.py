@@ -7,6 +7,7 @@ from zvos.flow.estimators import DIS
 from zvos.flow.inputs import Inputs
 from zvos.images import read_frame
 from zvos.inference.predictor import Predictor, Prepared, from_stream, from_video
+from zvos.metrics.frame import region_j
 
 
 def numbered(count, log):
@@ -57,3 +58,17 @@ def test_a_stream_is_prepared_as_a_data_set_is(directions):
     for ours, theirs in zip(streamed, from_video(video, inputs, FlowCache(DIS()), directions), strict=True):
         np.testing.assert_array_equal(ours().image, theirs().image)
         np.testing.assert_allclose(ours().flow, theirs().flow, atol=0.01)  # the cache holds float16
+
+
+@pytest.mark.parametrize(("back", "mended"), [(-4, True), (12, False)])
+def test_smoothing_mends_a_dropout_only_along_consistent_flow(back, mended):
+    """A square moves 4 px a frame, and the network misses it in the middle one."""
+    squares = np.full((3, 32, 48), -5, np.float32)
+    for t in range(3):
+        squares[t, 8:24, 8 + 4 * t : 24 + 4 * t] = 5
+    seen = squares.copy()
+    seen[1] = np.minimum(seen[1], -2)
+    flow = np.tile(np.float32([4, 0, back, 0]), (16, 24, 1))
+    predictor = Predictor(lambda frames, _: frames[..., 0], Inputs(32, 48, smoothing=0.8))
+    result = list(predictor([lambda x=x: Prepared(x[..., None], flow) for x in seen], {1}))[1]
+    assert region_j(result > 0, squares[1] > 0) > 0.75 if mended else not (result > 0).any()

@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 import torch
 
+from zvos.attention_kernel import attention
 from zvos.errors import ZvosError
 from zvos.refine import make_refiner, sam2, to_mask
 from zvos.refine.evidence import iou
-from zvos.refine.sam2_layers import attention
 
 SIZE = 256
 

@@ -96,15 +96,6 @@ def test_a_faint_blob_is_dropped_once_the_object_has_left():
     check([pair([1])] * 10 + [pair([], [3], strength=0.5)] * 20, [[1]] * 10 + [[]] * 20)
 
 
-@pytest.mark.parametrize(("fusion", "expected"), [(0.5, [1, 2]), (0.0, [1])])
-def test_the_network_decides_where_the_tracker_is_unsure(fusion, expected):
-    class Unsure(ColourTracker):
-        def find(self, features, anchors, recent, hint):
-            return np.select([features == 1, features == 2], [10, -1], -10).astype(np.float32)
-
-    check([pair([1, 2])] * 3, [expected] * 3, Unsure(), fusion=fusion)
-
-
 def test_it_streams_in_bounded_memory():
     def peak(count):
         tracemalloc.start()

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -175,10 +175,14 @@ def inspect(checkpoint: str | Path, video: Input | Video, frame: int = 0, flow: 
         return runtime(frames, flows)
 
     with capture(network) as recording:
-        logits = next(islice(Predictor(run, blueprint.inputs)(watched(), {frame}), max(frame, 0), None), None)
+        logits = next(
+            islice(Predictor(run, replace(blueprint.inputs, smoothing=0))(watched(), {frame}), max(frame, 0), None),
+            None,
+        )
     if logits is None:
         raise ZvosError(f"The video has no frame {frame}")
     (frames, flows), wanted = seen[0], target[0]()
+    wanted = wanted._replace(flow=blueprint.inputs.stabilized(wanted.flow))
     position = next(
         t for t in range(len(frames)) if (frames[t] == wanted.image).all() and (flows[t] == wanted.flow).all()
     )

@@ -2,6 +2,7 @@
 
 import base64
 import io
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -95,10 +96,8 @@ def worst_frames(results: Results) -> list[dict[str, Any]]:
     first = jobs[0][1]
     jobs = [(label, job) for label, job in jobs if job.scores["per_frame"].keys() == first.scores["per_frame"].keys()]
     videos: dict[str, Video] = {}
-    try:
+    with suppress(ZvosError, KeyError):  # if the data has moved, the masks are shown on black
         videos = {video.name: video for video in getattr(open_data(**first.config["data"]), first.scores["split"])}
-    except (ZvosError, KeyError):
-        pass  # the data has moved: the masks are shown on black
     lowest = [
         min((np.mean([job.scores["per_frame"][name][stem][0] for _, job in jobs]), name, stem) for stem in frames)
         for name, frames in first.scores["per_frame"].items()

@@ -20,6 +20,7 @@ class Inputs:
     stabilize: bool = False  # subtract the camera's motion from the flow
     group: int = 1  # frames of one video that the network sees together in use
     span: int = 10  # how far apart those frames are; in training, the most that they are apart
+    smoothing: float = 0.0  # in use, the weight of each neighbouring frame's logits; needs flow in both directions
 
     @property
     def size(self) -> tuple[int, int]:

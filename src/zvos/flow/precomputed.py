@@ -11,6 +11,7 @@ from zvos.images import read_frame
 from zvos.structures import Flow, Video
 
 SUFFIXES = (".flo", ".png", ".jpg", ".jpeg", ".FLO", ".PNG", ".JPG", ".JPEG")
+NO_BACKWARD = "This network needs backward flow too: add flow.backward=DIR, or use flow=dis"
 COLOR_REACH = 0.02  # a colour image has lost its scale: full saturation is read as this share of the width
 
 
@@ -53,7 +54,7 @@ class FlowFiles:
         if folder := self.folders[direction]:
             return Path(folder).expanduser() / video.name
         if direction:
-            raise ZvosError("This network needs backward flow too: add flow.backward=DIR, or use flow=dis")
+            raise ZvosError(NO_BACKWARD)
         parts = list(Path(video.frames[0]).parent.parts)
         if "JPEGImages" not in parts:
             raise ZvosError("The frames are not in a pack with JPEGFlows: add flow.forward=DIR, or use flow=dis")

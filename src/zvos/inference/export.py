@@ -14,7 +14,7 @@ from zvos.inference.torch_runtime import Deployed
 
 
 def write_onnx(checkpoint: Path, target: Path, portrait: bool = False) -> None:
-    """One file with `frames` and `flow` in and `logits` out, for one group of frames. Its metadata has the blueprint."""
+    """One file: `frames` and `flow` in, `logits` out, for one group of frames. Its metadata has the blueprint."""
     import_extra("onnxscript", "export")
     network, blueprint = load_network(checkpoint)
     inputs = blueprint.inputs.oriented((2, 1)) if portrait else blueprint.inputs

@@ -1,7 +1,7 @@
 """Runs a network over a video of any length: the one path behind validation, `evaluate` and `segment`."""
 
 from collections import deque
-from collections.abc import Callable, Container, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import islice
@@ -15,16 +15,17 @@ from zvos.flow.fields import at_ends
 from zvos.flow.inputs import Inputs
 from zvos.hardware import cores
 from zvos.images import read_frame
+from zvos.inference.smoothing import Moving, smooth
 from zvos.structures import Frame, Logits, Video
 
 T = TypeVar("T")
 
 
 class Prepared(NamedTuple):
-    """One frame as the network takes it."""
+    """One frame at the network's size."""
 
     image: Frame
-    flow: np.ndarray  # (h, w, 2 * directions)
+    flow: np.ndarray  # (h, w, 2 * directions), not yet stabilised
 
 
 Pending = Callable[[], Prepared]  # a frame whose costly part, the flow, is left to a worker thread
@@ -46,7 +47,7 @@ def from_stream(
                 return Prepared(image, sized.flow([]))
             forward = None if after is None else estimator(now, after)
             backward = estimator(now, before) if before is not None and (directions == 2 or after is None) else None
-            return Prepared(image, sized.stabilized(sized.flow(at_ends(forward, backward, now.shape)[:directions])))
+            return Prepared(image, sized.flow(at_ends(forward, backward, now.shape)[:directions]))
 
         return prepare
 
@@ -70,7 +71,7 @@ def from_video(video: Video, inputs: Inputs, flow: FlowSource, directions: int) 
             frame = read_frame(video.frames[index])
             sized = inputs.oriented(frame.shape)
             fields = flow.around(video, index, directions) if directions else []
-            return Prepared(sized.image(frame), sized.stabilized(sized.flow(fields)))
+            return Prepared(sized.image(frame), sized.flow(fields))
 
         return prepare
 
@@ -102,10 +103,16 @@ class Predictor:
     flip: bool = False  # average with the mirrored frames
     batch: int = 1  # groups given to the runtime at once
 
-    def __call__(self, frames: Iterable[Pending], wanted: Container[int] | None = None) -> Iterator[Logits | None]:
+    def __call__(self, frames: Iterable[Pending], wanted: Collection[int] | None = None) -> Iterator[Logits | None]:
         """Logits for each frame in order. Where `wanted` lacks a frame, its logits may be skipped and given as None."""
+        if not self.inputs.smoothing:
+            return (result.logits if result else None for result in self._results(frames, wanted))
+        around = None if wanted is None else {index + step for index in wanted for step in (-1, 0, 1)}
+        return smooth(self._results(frames, around), self.inputs)
+
+    def _results(self, frames: Iterable[Pending], wanted: Collection[int] | None) -> Iterator[Moving | None]:
         size = self.inputs.group * (self.inputs.span if self.inputs.group > 1 else 16)
-        queue: deque[tuple[int, list[Future[dict[int, Logits]]]]] = deque()
+        queue: deque[tuple[int, list[Future[dict[int, Moving]]]]] = deque()
         pool, start = ThreadPoolExecutor(min(cores(), 16)), 0
         try:
             for window in windows(frames, size):
@@ -125,20 +132,21 @@ class Predictor:
             pool.shutdown(cancel_futures=True)
 
     @staticmethod
-    def _collect(count: int, futures: list[Future[dict[int, Logits]]]) -> Iterator[Logits | None]:
-        done: dict[int, Logits] = {}
+    def _collect(count: int, futures: list[Future[dict[int, Moving]]]) -> Iterator[Moving | None]:
+        done: dict[int, Moving] = {}
         while futures:
             done |= futures.pop(0).result()
         return (done.pop(index, None) for index in range(count))
 
-    def _run(self, window: list[Pending], batch: list[list[int]]) -> dict[int, Logits]:
+    def _run(self, window: list[Pending], batch: list[list[int]]) -> dict[int, Moving]:
         order = [index for group in batch for index in group]
         prepared = {index: window[index]() for index in {index % len(window) for index in order}}
-        frames, flow = (np.stack(part) for part in zip(*(prepared[i % len(window)] for i in order), strict=True))
+        frames = np.stack([prepared[i % len(window)].image for i in order])
+        flow = np.stack([self.inputs.stabilized(prepared[i % len(window)].flow) for i in order])
         frames, flow = (x.reshape(len(batch), self.inputs.group, *x.shape[1:]) for x in (frames, flow))
         logits = self.runtime(frames, flow)
         if self.flip:
             mirrored = flow[:, :, :, ::-1] * np.resize(np.array([-1, 1], np.float32), flow.shape[-1])
             logits = (logits + self.runtime(frames[:, :, :, ::-1].copy(), mirrored)[..., ::-1]) / 2
         maps = logits.reshape(-1, *logits.shape[2:])
-        return {index: maps[n] for n, index in enumerate(order) if index < len(window)}
+        return {index: Moving(maps[n], prepared[index].flow) for n, index in enumerate(order) if index < len(window)}

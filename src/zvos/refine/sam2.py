@@ -40,7 +40,7 @@ class Sam2Tracker:
     """`size` is the side of the square that SAM sees. A memory keeps one far cell in `stride` each way."""
 
     def __init__(
-        self, device: str = "cpu", model: str = MODEL, size: int = 1024, precision: str = "auto", stride: int = 3
+        self, device: str = "cpu", model: str = MODEL, size: int = 768, precision: str = "auto", stride: int = 3
     ) -> None:
         if size < 128 or size % 32 or stride < 1 or precision not in ("auto", "fp32", "bf16"):
             raise ZvosError("SAM 2 needs a size of 128, 160, 192..., a stride from 1, and precision auto, fp32 or bf16")

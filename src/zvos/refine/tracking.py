@@ -1,4 +1,4 @@
-"""Refinement by tracking: choose anchors among the network's masks, follow them both ways, and fuse the two."""
+"""Refinement by tracking: choose anchors among the network's masks, and follow them both ways."""
 
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
@@ -9,7 +9,6 @@ import numpy as np
 
 from zvos.errors import ZvosError
 from zvos.refine import evidence
-from zvos.refine.fusion import fuse
 from zvos.refine.logits import shrink
 from zvos.structures import Frame, Logits
 
@@ -44,10 +43,7 @@ class TrackingRefiner:
     window: int = 128  # the most frames held at once
     candidates: int = 6  # the most frames of a window that are tried as anchors
     anchors: int = 4  # the most of those that are kept
-    clean: bool = True  # the tracker redraws each anchor before it is followed
     memories: int = 3  # frames just tracked that the tracker looks at, beside two anchors
-    fusion: float = 0.5  # the weight of the network's logits, where the track's have 1
-    thin: float = 1.0  # how strongly thin parts are brought back; 0 leaves them
     patience: int = 16  # frames for which a confident network may contradict the track
 
     def __post_init__(self) -> None:
@@ -79,16 +75,13 @@ class TrackingRefiner:
             return
         done = 0
         for run in evidence.disputes(track, network, self.patience):
-            yield from (self._fuse(track[t], network[t], frames[t]) for t in range(done, run.start))
+            yield from track[done : run.start]
             if retry and len(run) < len(frames):
                 yield from self._shot(frames[run.start : run.stop], network[run.start : run.stop], retry=False)
             else:
-                yield from (evidence.settle(self._fuse(track[t], network[t], frames[t]), network[t]) for t in run)
+                yield from (evidence.settle(track[t], network[t]) for t in run)
             done = run.stop
-        yield from (self._fuse(track[t], network[t], frames[t]) for t in range(done, len(frames)))
-
-    def _fuse(self, track: Logits, network: Logits, frame: Frame) -> Logits:
-        return fuse(track, network, frame.shape[:2], self.fusion, self.thin)
+        yield from track[done:]
 
     def _track(self, frames: list[Frame], network: list[Logits]) -> list[Logits] | None:
         """The tracker's logits for every frame, or None if the network is nowhere confident."""
@@ -97,8 +90,6 @@ class TrackingRefiner:
             return None
         features = {t: self.tracker.encode(frames[t]) for t in tried}
         anchors = self._choose(features, network)
-        if self.clean:
-            anchors = {t: self._redraw(t, anchors, features[t], frames[t], network[t]) for t in anchors}
         best, *others = anchors
         track: dict[int, Logits] = {}
 
@@ -133,11 +124,3 @@ class TrackingRefiner:
         best, *others = sorted(memories, key=lambda a: -sum(agreement[a].values()))
         same = [t for t in others if min(agreement[best][t], agreement[t][best]) >= SAME_OBJECT]
         return {t: memories[t] for t in [best, *same][: self.anchors]}
-
-    def _redraw(self, t: int, anchors: dict[int, Any], features: Any, frame: Frame, network: Logits) -> Any:
-        """A memory of anchor `t` as the tracker draws it from the other anchors, whose mistakes lie elsewhere."""
-        sources = [(abs(t - a), memory) for a, memory in anchors.items() if a != t] or [(0, anchors[t])]
-        redrawn = self._fuse(self.tracker.find(features, sources, [], network), network, frame)
-        return (
-            self.tracker.prompt(features, redrawn) if evidence.overlap(redrawn, network) >= SAME_OBJECT else anchors[t]
-        )

@@ -1,11 +1,13 @@
 """Turns a job's config into its stages, and a stage into the objects that train it."""
 
+import inspect
 import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import torch
+from lightning import Trainer
 
 from zvos.data.augment import Augmentation
 from zvos.data.catalog import open_data
@@ -15,6 +17,7 @@ from zvos.errors import ZvosError
 from zvos.files import fingerprint
 from zvos.flow import open_flow
 from zvos.flow.inputs import Inputs
+from zvos.flow.precomputed import NO_BACKWARD
 from zvos.inference.checkpoint import Blueprint
 from zvos.networks import build_network
 from zvos.networks.layers import Network
@@ -72,7 +75,7 @@ class Stage:
         offline = overlay(self.arguments, {"backbone": {"pretrained": False}})
         try:
             with torch.device("meta"):
-                build_network(**offline | ({"patches": None} if "patches" in offline else {}))
+                network = build_network(**offline | ({"patches": None} if "patches" in offline else {}))
             inputs = Inputs(**config["inputs"])
             Augmentation(**config["augment"]), Optimization(**config["optimizer"]), open_flow(**config["flow"])
             counts = [
@@ -90,6 +93,14 @@ class Stage:
                 raise ZvosError("Counts under train and inputs must be whole numbers from 1, and sizes from 33")
         except (TypeError, ValueError, AssertionError) as error:
             raise ZvosError(f"Bad settings for {config['model']['name']}: {error}") from error
+        if inputs.smoothing and network.directions < 2:
+            raise ZvosError("inputs.smoothing needs a network that reads flow in both directions: set it to 0")
+        if config["flow"]["kind"] == "files" and network.directions == 2 and not config["flow"]["backward"]:
+            raise ZvosError(NO_BACKWARD)
+        if unknown := config["trainer"].keys() - inspect.signature(Trainer).parameters.keys():
+            raise ZvosError(f"Lightning's Trainer has no setting {', '.join(sorted(unknown))}")
+        if config["trainer"]["precision"] not in ("auto", "bf16-mixed", "32-true"):
+            raise ZvosError("trainer.precision must be auto, bf16-mixed or 32-true: MAT's products underflow in fp16")
         if train["keep"] not in ("best", "last"):
             raise ZvosError(f"train.keep must be best or last, not {train['keep']!r}")
 

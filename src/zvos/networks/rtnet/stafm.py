@@ -10,20 +10,17 @@ FUSIONS = ("none", "sum", "stafm")
 
 
 class STAFM(nn.Module):
-    """Shares each channel, then each position, between appearance and motion.
+    """Shares each channel, then each position, between appearance and motion."""
 
-    `preference` is the initial logit of appearance's share, so that a trained appearance decoder can go on working.
-    """
-
-    def __init__(self, channels: int, preference: float = 2.0) -> None:
+    def __init__(self, channels: int) -> None:
         super().__init__()
         hidden = max(8, channels // 8)
         excite = nn.Linear(hidden, channels)
         self.channel = nn.Sequential(nn.Linear(2 * channels, hidden), nn.ReLU(), excite)
         self.spatial = nn.Conv2d(4, 1, 7, padding=3)
-        for layer in (excite, self.spatial):
+        for layer in (excite, self.spatial):  # start with even shares
             nn.init.normal_(layer.weight, std=0.01)
-            nn.init.constant_(layer.get_parameter("bias"), preference)
+            nn.init.zeros_(layer.get_parameter("bias"))
         self.tap = Tap()
 
     def forward(self, appearance: Tensor, motion: Tensor) -> Tensor:

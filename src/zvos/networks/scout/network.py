@@ -79,11 +79,7 @@ class Scout(Network):
                 {str(i): conv_bn(sizes[i + 1], widths[i], 1, relu=False) for i in joined}
             )
         self.fusion = nn.ModuleDict(
-            {
-                str(i): STAFM(widths[i], 0.0) if (fusion, i) == ("stafm", 2) else Sum()
-                for i in range(4)
-                if fusion != "none"
-            }
+            {str(i): STAFM(widths[i]) if (fusion, i) == ("stafm", 2) else Sum() for i in range(4) if fusion != "none"}
         )
         self.M = Moving(widths[3], 2, 32, reciprocal and fusion != "none") if "M" in letters else None
         kinds = [kind if kind in letters else None for kind in ("SR" * depth)[:depth]]
