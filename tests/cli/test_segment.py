@@ -23,7 +23,7 @@ def masks(folder):
     return [read_mask(path) for path in sorted((folder / "masks").glob("*.png"))]
 
 
-@pytest.mark.parametrize(("model", "score"), [("fast", 97.1), ("balanced", 97.0)])
+@pytest.mark.parametrize(("model", "score"), [("fast", 97.5), ("balanced", 97.0)])
 def test_shipped_models_keep_their_scores(tmp_path, samples, model, score):
     clip = samples / "davis16-mini/JPEGImages/480p/car-shadow"
     zvos(tmp_path, "segment", clip, "-o", "out", "--model", model)
