@@ -7,7 +7,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import cv2
@@ -16,7 +16,7 @@ from zvos.data.sets import open_set
 from zvos.hardware import cores, pick_device
 
 SIZES = {"240p": (426, 240), "480p": (854, 480), "1080p": (1920, 1080)}
-LENGTHS = {"fast": (40, 1000), "balanced": (40, 400), "best": (10, 40)}
+LENGTHS = {"fast": (40, 200, 1000, 10000), "balanced": (20, 100, 400), "best": (8, 20, 100, 400)}  # frames
 
 
 def measure(function: str, *arguments: object) -> tuple[float, float]:
@@ -42,7 +42,11 @@ def rows(davis: Path, scratch: Path) -> Iterator[tuple[str, object]]:
         """Validation frames in order, cuts included, resized from 480p."""
         (folder := scratch / f"{size}-{count}").mkdir()
         for n in range(count):
-            cv2.imwrite(str(folder / f"{n:05d}.jpg"), cv2.resize(cv2.imread(frames[n % len(frames)]), SIZES[size]))
+            path, frame = folder / f"{n:05d}.jpg", frames[n % len(frames)]
+            if size == "480p":
+                path.symlink_to(frame)
+            else:
+                cv2.imwrite(str(path), cv2.resize(cv2.imread(frame), SIZES[size]))
         return folder
 
     @cache
@@ -55,6 +59,11 @@ def rows(davis: Path, scratch: Path) -> Iterator[tuple[str, object]]:
         """The first run of a model downloads and converts it, which is timed apart."""
         measure("command", 1, 1, "segment", clip("240p", 2), "-o", "out", "--model", model)
         return model
+
+    def segmenting(model: str, size: str, count: int, way: str) -> tuple:
+        if way == "command":
+            return "command", count, 1, "segment", clip(size, count), "-o", "out", "--model", warmed(model)
+        return "python_api", warmed(model), clip(size, count), "fp32" if "fp32" in way else "auto"
 
     def masks() -> Path:
         folders = [Path(video.frames[0]).parent for video in videos]
@@ -82,33 +91,17 @@ def rows(davis: Path, scratch: Path) -> Iterator[tuple[str, object]]:
             )
             yield f"{experiment}, a training step, {precision}{', recompute' * recompute}", lambda step=step: step
     for extent in ("whole", "band"):
-        yield f"crf, a frame, {extent}", lambda extent=extent: ("crf", clip("480p", 400), extent)
+        yield f"crf, a frame, {extent}", lambda extent=extent: ("crf", clip("480p", 200), extent)
     yield "score, val, whole process", lambda: ("command", 1, 5, "score", masks(), davis)
     yield "loading, a sample", lambda: ("loading", davis)
     yield "help", lambda: ("command", 1, 9, "--help")
-    for model, lengths in LENGTHS.items():
-        for size in SIZES:
-            for count in lengths:
-                name = f"segment, {model}, {size}, {count} frames"
-                yield (
-                    f"{name}, command",
-                    lambda m=model, s=size, n=count: (
-                        "command",
-                        n,
-                        1,
-                        "segment",
-                        clip(s, n),
-                        "-o",
-                        "out",
-                        "--model",
-                        warmed(m),
-                    ),
-                )
-                yield f"{name}, python", lambda m=model, s=size, n=count: ("python_api", warmed(m), clip(s, n))
-        yield (
-            f"segment, {model}, 480p, {lengths[1]} frames, python, fp32",
-            lambda m=model, n=lengths[1]: ("python_api", warmed(m), clip("480p", n), "fp32"),
-        )
+    for model, (short, usual, *long) in LENGTHS.items():
+        cases = [(size, usual) for size in SIZES] + [("480p", short)]
+        for way, size, count in [(w, *c) for c in cases for w in ("command", "python")] + [
+            ("python, fp32", "480p", short),
+            *(("command", "480p", count) for count in long),
+        ]:
+            yield f"segment, {model}, {size}, {count} frames, {way}", partial(segmenting, model, size, count, way)
 
 
 def main() -> None:

@@ -130,8 +130,8 @@ def python_api(model: str, clip: str, precision: str = "auto") -> float:
     """One mask of `segmenter.segment`, once the model is loaded."""
     import zvos
 
-    segmenter, height = zvos.load(model, precision=precision), 64
-    list(segmenter.segment(np.zeros((2, height, 2 * height, 3), np.uint8)))
+    segmenter = zvos.load(model, precision=precision)
+    list(segmenter.segment(np.zeros((2, 64, 128, 3), np.uint8)))
     started = time.perf_counter()
     count = sum(1 for _ in segmenter.segment(clip))
     return (time.perf_counter() - started) / count

@@ -5,6 +5,7 @@ from omegaconf import OmegaConf
 from runs import TINY, process, read, same_weights, zvos
 
 from zvos.cli.hydra_app import CONF, Command
+from zvos.cli.sweep import resolve
 from zvos.errors import ZvosError
 from zvos.inference.checkpoint import read_blueprint, read_weights
 from zvos.tasks import modules
@@ -123,3 +124,11 @@ def test_the_slurm_launcher_follows_the_trainer():
     )
     assert settings._target_.endswith("SlurmLauncher")
     assert (settings.nodes, settings.tasks_per_node, settings.gpus_per_node) == (2, 4, 4)
+
+
+def test_a_config_saved_on_windows_reads_as_a_clean_one(tmp_path):
+    clean = (CONF / "experiment/rtnet_cpu.yaml").read_text()
+    (tmp_path / "experiment").mkdir()
+    (tmp_path / "experiment/saved.yaml").write_bytes(("\n" + clean).replace("\n", " \r\n\r\n").encode("utf-8-sig"))
+    command = Command("train", ["--config-dir", str(tmp_path)])
+    assert resolve(command.compose(["experiment=saved"])) == resolve(command.compose(["experiment=rtnet_cpu"]))

@@ -30,7 +30,7 @@ class Job:
         """A metric of the last stage by step. Where a resumed run went over steps again, the later value stands."""
         stages = [name for name, changes in self.config.get("stages", {}).items() if changes is not None]
         files = (self.folder / "logs" / stages[-1]).glob("*/metrics.csv") if stages else []
-        points = {}
+        points: dict[int, float] = {}
         for path in sorted(files, key=lambda path: natural_key(path.parent.name)):
             with path.open(newline="") as file:
                 points |= {

@@ -31,7 +31,7 @@ def _shape(rng: np.random.Generator, radius: float, vivid: bool) -> np.ndarray:
     side = 2 * int(1.7 * radius)
     angle = np.linspace(0, 2 * np.pi, 90)
     reach = radius * (1 + sum(rng.uniform(0, 0.2) * np.sin(k * angle + rng.uniform(0, 7)) for k in (2, 3, 5)))
-    outline = side / 2 + reach[:, None] * np.stack([np.cos(angle), np.sin(angle)], axis=1)
+    outline = side / 2 + np.reshape(reach, (-1, 1)) * np.stack([np.cos(angle), np.sin(angle)], axis=1)
     alpha = cv2.fillPoly(np.zeros((side, side), np.uint8), [outline.astype(np.int32)], (1,))[..., None]
     return np.dstack([_texture(rng, (side, side), vivid) * alpha, alpha]).astype(np.float32)
 

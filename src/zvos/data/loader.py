@@ -82,7 +82,7 @@ class Samples(Dataset[Sample]):
         videos = self.sampler.sets[owner]
 
         def draw_other() -> Still:
-            other = videos[rng.integers(len(videos))]
+            other = videos[int(rng.integers(len(videos)))]
             return read_labelled(other, next(iter(other.labels)))
 
         moving = directions > 0 and rng.random() < 0.85

@@ -13,7 +13,7 @@ from zvos.data.textures import log_uniform, smooth_noise
 from zvos.flow.estimators import DIS, shrink
 from zvos.structures import Flow, Frame
 
-Still = tuple[Frame, np.ndarray]  # an image and its 0-255 mask
+Still = tuple[np.ndarray, np.ndarray]  # an RGB image and its 0-255 mask
 
 
 def _place(rng: np.random.Generator, still: Still, size: tuple[int, int], cluttered: bool) -> Still:
@@ -75,7 +75,7 @@ def compose(
     if cluttered and rng.random() < 0.15:
         scene = _occlude(rng, scene, draw_other()[0])
     if rng.random() < 0.15:  # motion blur
-        scene = cv2.blur(scene[0], (1 + 2 * rng.integers(1, 2 + size[1] // 150), 1)), scene[1]
+        scene = cv2.blur(scene[0], (1 + 2 * int(rng.integers(1, 2 + size[1] // 150)), 1)), scene[1]
     return scene
 
 

@@ -1,5 +1,7 @@
 """A timm backbone, opened up so that a network can change the features between its stages."""
 
+from typing import Any
+
 import timm
 from timm.models.mobilenetv3 import MobileNetV3
 from timm.models.resnet import ResNet
@@ -27,7 +29,7 @@ class Backbone(nn.Module):
         super().__init__()
         if ":" in name or not timm.is_model(name):  # a checkpoint may not point at an arbitrary repository
             raise ZvosError(f"timm has no backbone named {name!r}")
-        dilation = {} if output_stride == 32 else {"output_stride": output_stride}
+        dilation: dict[str, Any] = {} if output_stride == 32 else {"output_stride": output_stride}
         try:
             model = timm.create_model(name, pretrained=pretrained, in_chans=3 * pictures, **dilation)
         except Exception as error:
@@ -37,6 +39,7 @@ class Backbone(nn.Module):
                 f"Cannot get the pretrained weights of {name} ({type(error).__name__}). "
                 "Check the connection to huggingface.co, or ask for random weights with backbone.pretrained=false."
             ) from error
+        stages: list[Any]
         if isinstance(model, ResNet):
             stem = [model.conv1, model.bn1, model.act1, model.maxpool]
             stages = [model.layer1, model.layer2, model.layer3, model.layer4]

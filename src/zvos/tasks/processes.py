@@ -40,7 +40,7 @@ def make_trainer(settings: Config, callbacks: list[Any] | None = None, **fixed: 
     """A trainer from the `trainer` config, with what depends on the hardware filled in."""
     device, processes = device_type(settings), local_processes(settings)
     distributed = processes * settings["num_nodes"] > 1
-    arguments = settings | {"accelerator": device, "strategy": "ddp" if distributed else "auto"}
+    arguments: Config = settings | {"accelerator": device, "strategy": "ddp" if distributed else "auto"}
     if settings["devices"] in ("auto", -1):
         arguments["devices"] = processes
     if settings["precision"] == "auto":
@@ -48,7 +48,7 @@ def make_trainer(settings: Config, callbacks: list[Any] | None = None, **fixed: 
     arguments["sync_batchnorm"] = settings["sync_batchnorm"] and distributed and device == "cuda"  # torch has no other
     bar = [TQDMProgressBar(1 if sys.stdout.isatty() else 20)] if settings["enable_progress_bar"] else []
     environment = SLURMEnvironment(auto_requeue=False) if _slurm_tasks() > 1 else LightningEnvironment()
-    defaults = {
+    defaults: Config = {
         "logger": False,
         "enable_checkpointing": False,
         "enable_model_summary": False,

@@ -73,9 +73,10 @@ class Stage:
         """Build all that can be built without data or downloads, so that a bad config fails before any job trains."""
         config, train = self.config, self.config["train"]
         offline = overlay(self.arguments, {"backbone": {"pretrained": False}})
+        offline.pop("patches", None)  # DINOv2 would be downloaded
         try:
             with torch.device("meta"):
-                network = build_network(**offline | ({"patches": None} if "patches" in offline else {}))
+                network = build_network(**offline)
             inputs = Inputs(**config["inputs"])
             Augmentation(**config["augment"]), Optimization(**config["optimizer"]), open_flow(**config["flow"])
             counts = [
@@ -147,7 +148,7 @@ def _has_links(network: Network) -> bool:
 def plan(config: Config) -> list[Stage]:
     """The stages that this job needs, in order."""
     base: dict[str, Any] = {section: config[section] for section in SECTIONS}
-    model, stages = config["model"], []
+    model, stages = config["model"], list[Stage]()
     for name, changes in config["stages"].items():
         if changes is None:
             continue
