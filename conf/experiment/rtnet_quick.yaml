@@ -1,5 +1,5 @@
 # @package _global_
-# Half of rtnet_cpu's steps, for grids.
+# A shorter rtnet_cpu, for grids.
 defaults: [rtnet_cpu]
 
 train: {epochs: 2, keep: last}

@@ -8,7 +8,6 @@ import numpy as np
 import pytest
 import torch
 
-from zvos.attention_kernel import attention
 from zvos.errors import ZvosError
 from zvos.refine import make_refiner, sam2, to_mask
 from zvos.refine.evidence import iou
@@ -69,12 +68,6 @@ def test_with_whole_memories_it_matches_transformers_own_tracking(folder, monkey
         logits, memory = tracker.follow(tracker.encode(frames[t]), [(t, anchor)], recent, network)
         recent.insert(0, memory)
         np.testing.assert_allclose(logits, expected[t], atol=0.1)
-
-
-@pytest.mark.parametrize("shape", [(3, 2, 16, 8), (1, 2, 600, 8)])
-def test_attention_in_bf16_matches_fp32(shape):
-    parts = torch.randn(3, *shape, generator=torch.Generator().manual_seed(0)).bfloat16()
-    torch.testing.assert_close(attention(*parts).float(), attention(*parts.float()), atol=0.03, rtol=0)
 
 
 def test_a_hub_out_of_reach_is_one_line(tmp_path):

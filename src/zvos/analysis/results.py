@@ -66,7 +66,7 @@ class Row:
 def bootstrap(differences: list[float], draws: int = 10_000) -> tuple[float, float, float]:
     """The mean of paired differences, and its 95% percentile interval from resampling them."""
     values, rng = np.array(differences), np.random.default_rng(0)
-    low, high = np.percentile([rng.choice(values, len(values)).mean() for _ in range(draws)], [2.5, 97.5])
+    low, high = np.percentile(rng.choice(values, (draws, len(values))).mean(axis=1), [2.5, 97.5])
     return float(values.mean()), float(low), float(high)
 
 

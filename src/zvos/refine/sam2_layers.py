@@ -76,20 +76,35 @@ class MemoryAttention(nn.Module):
     def forward(self, x: Tensor, keys: Tensor, values: Tensor, cells: Tensor) -> Tensor:
         """`(side * side, C)` features, given `(N, 64)` keys and values and the `(N,)` grid cells that they are from."""
         self._turns = self._turns.to(x.device)
+        # oneDNN keeps a kernel of megabytes for every shape that it meets, so the memory comes in few sizes.
+        count, extra = len(cells), -len(cells) % 256
+        keys, values, cells = F.pad(keys, (0, 0, 0, extra)), F.pad(values, (0, 0, 0, extra)), F.pad(cells, (0, extra))
         own, theirs = self._turns[:-1], self._turns[cells]
         x = x + self.positions
         for layer in self.layers:
             normed = layer.layer_norm1(x)
             x = x + _attend(layer.self_attn, normed, normed, normed, own, own)
-            x = x + _attend(layer.cross_attn_image, layer.layer_norm2(x), keys, values, own, theirs)
+            x = x + _attend(layer.cross_attn_image, layer.layer_norm2(x), keys, values, own, theirs, count)
             x = x + layer.linear2(layer.activation(layer.linear1(layer.layer_norm3(x))))
         return self.norm(x)
 
 
-def _attend(layer: Any, query: Tensor, key: Tensor, value: Tensor, query_turns: Tensor, key_turns: Tensor) -> Tensor:
+def _attend(
+    layer: Any,
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    query_turns: Tensor,
+    key_turns: Tensor,
+    count: int | None = None,
+) -> Tensor:
     """One head of attention with rotary positions."""
-    parts = _turn(layer.q_proj(query), query_turns), _turn(layer.k_proj(key), key_turns), layer.v_proj(value)
-    return layer.o_proj(attention(*(part[None, None] for part in parts))[0, 0])
+    query, key, value = (
+        _turn(layer.q_proj(query), query_turns),
+        _turn(layer.k_proj(key), key_turns),
+        layer.v_proj(value),
+    )
+    return layer.o_proj(attention(query[None, None], key[None, None], value[None, None], count)[0, 0])
 
 
 def _turn(x: Tensor, turns: Tensor) -> Tensor:
