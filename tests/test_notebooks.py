@@ -13,10 +13,10 @@ def test_runs_and_every_widget_draws(demo, path):
     code = [cell for cell in notebook.cells if cell.cell_type == "code"]
     assert not any(cell.outputs or cell.execution_count for cell in code)
     (demo / "notebooks").mkdir(exist_ok=True)
-    NotebookClient(notebook, timeout=300).execute(cwd=demo / "notebooks")
-    # A widget keeps its function's picture, or its error, in its own state.
-    widgets = notebook.metadata.widgets["application/vnd.jupyter.widget-state+json"]["state"].values()
-    outputs = [output for widget in widgets for output in widget["state"].get("outputs", [])]
-    assert [output for output in outputs if output["output_type"] == "error"] == []
+    client = NotebookClient(notebook, timeout=300)
+    client.widget_registry = {}  # acting as the widgets' front end, nbclient misses replies; outputs go to the cells
+    client.execute(cwd=demo / "notebooks")
+    outputs = [output for cell in code for output in cell.outputs]
+    assert [output for output in outputs if output.output_type == "error"] == []
     pictures = [output for output in outputs if "image/png" in output.get("data", {})]
     assert len(pictures) == sum(cell.source.count("@interact") for cell in code)

@@ -1,7 +1,8 @@
 # @package _global_
-# Three tenths of matnet_cpu's steps, for grids.
+# A smaller and shorter matnet_cpu, for grids.
 defaults: [matnet_cpu]
 
-train: {epochs: 3, epoch_steps: 400, keep: last}
+inputs: {height: 128, width: 224}
+train: {epochs: 2, epoch_steps: 300, keep: last}
 mix:
   duts: {weight: 1}

@@ -7,7 +7,7 @@ defaults:
 
 model: {width: 24, head_width: 16}
 inputs: {height: 224, width: 384}
-train: {batch_size: 3, epochs: 4, epoch_steps: 300, dev_every: 5}
+train: {batch_size: 3, epochs: 2, epoch_steps: 300, dev_every: 5}
 augment: {rotate: 8, scale: [0.85, 1.3], color: 0.3, clutter: 0.4, unrelated: 0.6}
 mix:
   duts: {weight: 2}

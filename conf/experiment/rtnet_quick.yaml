@@ -1,11 +1,8 @@
 # @package _global_
-# A shorter rtnet_cpu, for grids.
+# A smaller and shorter rtnet_cpu, for grids.
 defaults: [rtnet_cpu]
 
-train: {epochs: 2, keep: last}
+inputs: {height: 128, width: 224}
+train: {epochs: 1, epoch_steps: 250, keep: last}
 mix:
   duts: {weight: 1}
-
-stages:
-  appearance:
-    train: {epochs: 1, epoch_steps: 400}

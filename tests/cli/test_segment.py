@@ -11,12 +11,21 @@ import pytest
 from runs import offline, process, read, zvos
 
 import zvos as package
-from zvos.data.generated import render
 from zvos.errors import ZvosError
 from zvos.images import read_frame, read_mask, write_png
 from zvos.metrics.frame import region_j
 
-FRAMES, TRUTH = zip(*render((3,), 9, 128, 224), strict=True)
+
+def rolling_disc():
+    """Nine frames of a textured disc that crosses a still, textured ground, and their masks."""
+    rng, (y, x) = np.random.default_rng(0), np.mgrid[:128, :224]
+    ground, disc = (cv2.resize(rng.integers(0, 90, (32, 56, 3), np.uint8), (224, 128)) for _ in range(2))
+    for t in range(9):
+        inside = np.hypot(x - 80 - 4 * t, y - 64) < 28
+        yield np.where(inside[..., None], np.roll(disc, 4 * t, 1) + np.uint8([160, 40, 0]), ground + 60), inside
+
+
+FRAMES, TRUTH = zip(*rolling_disc(), strict=True)
 
 
 def masks(folder):
@@ -55,7 +64,7 @@ def test_several_inputs_with_every_output(tmp_path):
     extras = ["--overlay", "--probabilities", "--cutouts"]
     zvos(tmp_path, "segment", video, "my frames", "-o", "out", "--model", "fast", *extras)
     found = masks(tmp_path / "out/café, [1]")
-    assert np.mean([region_j(a, b) for a, b in zip(found, TRUTH, strict=True)]) > 0.7
+    assert np.mean([region_j(a, b) for a, b in zip(found, TRUTH, strict=True)]) > 0.9
     np.testing.assert_array_equal(found, list(package.load("fast").segment(video)))
     for kind in ("masks", "probabilities", "cutouts"):
         assert {path.name for path in (tmp_path / "out/my frames" / kind).iterdir()} == {
@@ -73,7 +82,7 @@ def test_arrays_one_frame_portrait_and_nothing():
     for level in (0, 128, 255):
         assert not np.any(list(fast.segment(np.full((3, 90, 160, 3), level, np.uint8))))
     upright = package.load("fast", runtime="torch").segment([frame.transpose(1, 0, 2) for frame in FRAMES])
-    assert np.mean([region_j(a, b.T) for a, b in zip(upright, TRUTH, strict=True)]) > 0.7
+    assert np.mean([region_j(a, b.T) for a, b in zip(upright, TRUTH, strict=True)]) > 0.9
 
 
 def test_an_earlier_run_is_neither_mixed_nor_lost(tmp_path):

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import torch
 
+from zvos import hub
 from zvos.errors import ZvosError
 from zvos.refine import make_refiner, sam2, to_mask
 from zvos.refine.evidence import iou
@@ -18,7 +19,7 @@ SIZE = 256
 @pytest.fixture(scope="module")
 def folder():
     try:
-        return sam2._fetch(sam2.MODEL)
+        return hub._fetch(sam2.MODEL)
     except ZvosError as error:
         pytest.skip(str(error))
 
