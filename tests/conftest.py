@@ -4,6 +4,14 @@ from pathlib import Path
 import pytest
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Tests that need the demo's networks go to one worker, which trains them once."""
+    for item in items:
+        if "demo" in item.fixturenames:
+            item.add_marker(pytest.mark.xdist_group("demo"))
+
+
 @pytest.fixture(scope="session")
 def samples():
     """The folder of third-party samples: davis16-mini, davis16-leaderboard and rubberwhale."""

@@ -19,6 +19,7 @@ from zvos.networks.layers import Network, resize
 from zvos.networks.rtnet.network import RTNet
 from zvos.networks.scout.semantics import CHANNELS, Semantics
 from zvos.structures import Batch, Prediction
+from zvos.tasks.batch_norm import speed_up_batch_norm
 from zvos.tasks.optimization import Optimization
 from zvos.tasks.scoring import Scorer
 
@@ -51,6 +52,7 @@ class Task(LightningModule):
         mining: bool = False,
     ) -> None:
         super().__init__()
+        speed_up_batch_norm(network)
         self.network, self.blueprint, self.optimization, self.scorer = network, blueprint, optimization, scorer
         self.epoch_steps, self.mining = epoch_steps, mining
         self.frozen = network.streams() if freeze and isinstance(network, RTNet) else []
