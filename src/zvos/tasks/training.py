@@ -59,7 +59,7 @@ def train(config: Config, folder: Path, streams: Path, monitor_type: type[Monito
             done.append(result)
         scores = None
         if (split := config["score_on"]) and getattr(data, split):
-            settings = {"checkpoint": result, "split": split, "masks": folder / "masks", "runtime": "torch"}
+            settings = {"checkpoint": result, "split": split, "masks": folder / "masks"}
             scores = evaluate(data, config["flow"], config["trainer"], **settings)
         if first:
             if scores:
