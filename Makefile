@@ -27,7 +27,7 @@ lint: install
 	$(BIN)/lint-imports
 
 bench: install
-	$(BIN)/python benchmarks/bench.py "$(or $(DAVIS),$(error give the DAVIS-16 folder, as in: make bench DAVIS=DIR))" --only "$(ONLY)"
+	$(BIN)/python benchmarks/bench.py "$(or $(DAVIS),$(error give the DAVIS-16 folder, as in: make bench DAVIS=DIR))" --only '$(value ONLY)'
 
 wheel-check: install
 	bash .ci/wheel-check
