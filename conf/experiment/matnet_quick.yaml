@@ -3,6 +3,6 @@
 defaults: [matnet_cpu]
 
 inputs: {height: 128, width: 224}
-train: {epochs: 2, epoch_steps: 300, keep: last}
+train: {epochs: 2, epoch_steps: 350, keep: last}
 mix:
   duts: {weight: 1}
