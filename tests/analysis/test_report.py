@@ -1,12 +1,14 @@
 import csv
 import re
+from base64 import b64decode
 
 import numpy as np
 import pytest
 from runs import read, zvos
 from scipy import stats
 
-from zvos.analysis.results import bootstrap
+from zvos.analysis.page import curves
+from zvos.analysis.results import bootstrap, load_results
 from zvos.errors import ZvosError
 from zvos.files import write_json
 
@@ -55,6 +57,16 @@ def test_names_stay_text(sweep):
     assert r"=cmd\|\<script\>\$x_1\$ \& 50%" in (sweep / "report.md").read_text()
     assert r"=cmd$|$$<$script$>$\$x\_1\$ \& 50\%" in (sweep / "report.tex").read_text()
     assert "<script" not in (sweep / "report.html").read_text()
+
+
+def test_a_run_without_a_development_split_gets_no_empty_panel(sweep):
+    assert curves(load_results(sweep)) is None
+    write_json(sweep / "00/job.json", {"status": "finished", "config": {"stages": {"main": {}}}})
+    (log := sweep / "00/logs/main/version_0").mkdir(parents=True)
+    (log / "metrics.csv").write_text("step,loss/total\n1,0.9\n2,0.5\n")
+    chart = b64decode(curves(load_results(sweep)).partition(",")[2]).decode()
+    assert "Loss" in chart
+    assert "Development" not in chart
 
 
 def test_the_interval_is_scipys():

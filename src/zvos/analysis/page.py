@@ -46,18 +46,22 @@ def _colour(results: Results, row: Row) -> str:
 
 
 def curves(results: Results) -> str | None:
-    """The last stage's loss and development score, a line for each job."""
-    figure, drawn = Figure((11, 3.6), layout="constrained"), False
-    for axes, (metric, label) in zip(
-        figure.subplots(1, 2), {"loss/total": "Loss", "dev/JF": "Development J&F"}.items(), strict=True
-    ):
+    """The last stage's loss and development score, a line for each job. What no job logged gets no panel."""
+    panels = [
+        (metric, label, lines)
+        for metric, label in {"loss/total": "Loss", "dev/JF": "Development J&F"}.items()
+        if (lines := [(row, points) for row in results.finished for job in row.jobs if (points := job.curve(metric))])
+    ]
+    if not panels:
+        return None
+    figure = Figure((11, 3.6), layout="constrained")
+    for number, (metric, label, lines) in enumerate(panels, 1):
+        axes = figure.add_subplot(1, len(panels), number)
         axes.set(xlabel="Step", ylabel=label, yscale="log" if metric == "loss/total" else "linear")
-        for row in results.finished:
-            for points in filter(None, (job.curve(metric) for job in row.jobs)):
-                marker = "o" if len(points) < 12 else None
-                axes.plot(list(points), list(points.values()), color=_colour(results, row), marker=marker, alpha=0.8)
-                drawn = True
-    return _chart(figure, results, results.finished) if drawn else None
+        for row, points in lines:
+            marker = "o" if len(points) < 12 else None
+            axes.plot(list(points), list(points.values()), color=_colour(results, row), marker=marker, alpha=0.8)
+    return _chart(figure, results, results.finished)
 
 
 def differences(results: Results) -> str | None:
