@@ -24,7 +24,7 @@ Matrix = tuple[int, int, int, int]  # (a, b, c, d): the stored pixel (x, y) is s
 def _open(path: Path) -> Iterator[tuple[InputContainer, av.VideoStream]]:
     try:
         # The whitelist keeps a playlist from reaching the network.
-        container = av.open(str(path.absolute()), options={"protocol_whitelist": "file"}, metadata_errors="replace")
+        container = av.open(path, options={"protocol_whitelist": "file"})
     except av.FFmpegError as error:
         raise ZvosError(f"Cannot read {path}: it is truncated, damaged or not a video ({error.strerror})") from error
     with container:
@@ -53,9 +53,9 @@ def probe(path: Path) -> int | None:
 def read_video(path: Path) -> Iterator[SourceFrame]:
     with _open(path) as (container, stream):
         stream.thread_type = "AUTO"
-        converter, base = VideoReformatter(), stream.time_base or Fraction(1)
-        usual = 1 / Fraction(stream.guessed_rate or 25)
-        aspect = Fraction(stream.sample_aspect_ratio or 1)
+        converter, base = VideoReformatter(), _known(stream.time_base, otherwise=1)
+        usual = 1 / _known(stream.guessed_rate, otherwise=25)
+        aspect = _known(stream.sample_aspect_ratio, otherwise=1)
         expected = origin = Fraction(0)
         time = None
         for index, frame in enumerate(_decode(path, container, stream)):
@@ -70,6 +70,10 @@ def read_video(path: Path) -> Iterator[SourceFrame]:
             expected = time + duration
             image = np.asarray(converter.reformat(frame, format="rgb24").to_ndarray(), np.uint8)
             yield SourceFrame(numbered(index), _upright(image, matrix), time, duration, aspect)
+
+
+def _known(ratio: av.AVRational, otherwise: int) -> Fraction:
+    return Fraction(ratio.num, ratio.den) if ratio else Fraction(otherwise)
 
 
 def _decode(path: Path, container: InputContainer, stream: av.VideoStream) -> Iterator[av.VideoFrame]:

@@ -20,7 +20,7 @@ BT601, BT709 = 6, 1  # FFmpeg's codes
 def video_writer(path: Path, first: SourceFrame) -> Iterator[Callable[[SourceFrame], None]]:
     """Yield a function that adds a frame like `first`. The file appears, whole, when the block ends normally."""
     height, width = first.size
-    with atomic(path) as partial, av.open(str(partial.absolute()), "w", "mp4", {"movflags": "+faststart"}) as file:
+    with atomic(path) as partial, av.open(partial, "w", "mp4", {"movflags": "+faststart"}) as file:
         # Without B-frames, packets keep the order of frames, and so each can state how long it is shown.
         options = {"preset": "veryfast", "crf": "20", "bf": "0"}
         rate = (1 / first.duration).limit_denominator(1001) if first.duration else Fraction(RATE)
