@@ -36,15 +36,16 @@ def write_video(
     with av.open(str(path), "w", options=options or {}) as file:
         quality = {"crf": "10", "preset": "veryfast"} if codec == "libx264" else {}
         stream = file.add_stream(codec, rate=25, options=quality)
-        stream.height, stream.width = frames[0].shape[:2]
-        stream.pix_fmt = pixels
-        clock = stream.codec_context.time_base = Fraction(1, 1000 if times else 25)
+        encoder = stream.codec_context
+        encoder.height, encoder.width = frames[0].shape[:2]
+        encoder.pix_fmt = pixels
+        clock = encoder.time_base = Fraction(1, 1000 if times else 25)
         if turn:
             stream.set_display_rotation(turn[0], hflip=turn[1])
         if bt709:
-            stream.codec_context.colorspace = 1
+            encoder.colorspace = 1
         if aspect:
-            stream.codec_context.sample_aspect_ratio = aspect
+            encoder.sample_aspect_ratio = aspect
         sound = file.add_stream("aac", rate=8000, layout="mono") if audio else None
         if cover:
             art = file.add_stream("mjpeg", rate=25, width=128, height=128, pix_fmt="yuvj420p")

@@ -57,8 +57,8 @@ def test_the_overlay_suits_browsers_and_keeps_the_timing(tmp_path):
     path = run(source, tmp_path / "out: é [1]", overlay=True) / "overlay.mp4"
     assert path.read_bytes().index(b"moov") < path.read_bytes().index(b"mdat")
     with av.open(str(path)) as file:
-        stream = file.streams.video[0]
-        assert (stream.codec_context.name, stream.pix_fmt, file.duration) == ("h264", "yuv420p", 1_040_000)
+        codec = file.streams.video[0].codec_context
+        assert (codec.name, codec.pix_fmt, file.duration) == ("h264", "yuv420p", 1_040_000)
     shown = list(open_source(path))
     assert [frame.time * 1000 for frame in shown] == times
     for frame, image in zip(shown, FRAMES, strict=True):

@@ -43,7 +43,7 @@ def probe(path: Path) -> int | None:
     with _open(path) as (container, stream):
         if is_truncated(path, container.format.name):
             raise ZvosError(f"{path} is truncated: it is shorter than its header says")
-        check_size(path, stream.width, stream.height)
+        check_size(path, stream.codec_context.width, stream.codec_context.height)
         seconds = Fraction(container.duration or 0, av.time_base)
         # An edit list shows fewer frames than are stored, and a file written to a pipe may claim any number.
         counts = (stream.frames, round(seconds * (stream.average_rate or 0)))
@@ -52,7 +52,7 @@ def probe(path: Path) -> int | None:
 
 def read_video(path: Path) -> Iterator[SourceFrame]:
     with _open(path) as (container, stream):
-        stream.thread_type = "AUTO"
+        stream.codec_context.thread_type = "AUTO"
         converter, base = VideoReformatter(), _known(stream.time_base, otherwise=1)
         usual = 1 / _known(stream.guessed_rate, otherwise=25)
         aspect = _known(stream.sample_aspect_ratio, otherwise=1)

@@ -25,8 +25,8 @@ def video_writer(path: Path, first: SourceFrame) -> Iterator[Callable[[SourceFra
         options = {"preset": "veryfast", "crf": "20", "bf": "0"}
         rate = (1 / first.duration).limit_denominator(1001) if first.duration else Fraction(RATE)
         stream = file.add_stream("libx264", rate=max(rate, Fraction(1)), options=options)
-        stream.width, stream.height, stream.pix_fmt = width + width % 2, height + height % 2, "yuv420p"
         codec = stream.codec_context
+        codec.width, codec.height, codec.pix_fmt = width + width % 2, height + height % 2, "yuv420p"
         stream.time_base = codec.time_base = Fraction(1, CLOCK)
         codec.sample_aspect_ratio = first.aspect
         codec.colorspace, codec.color_primaries, codec.color_trc = BT601, BT709, BT709  # OpenCV converts by BT.601
