@@ -7,7 +7,7 @@ import typer
 
 from zvos.errors import ZvosError
 
-app = typer.Typer(help="Check, download and prepare data sets.", no_args_is_help=True)
+app = typer.Typer(description="Check, download and prepare data sets.", no_args_is_help=True)
 
 
 @app.command()

@@ -13,7 +13,7 @@ from zvos.cli.segment import segment
 from zvos.errors import ZvosError
 
 app = typer.Typer(
-    help="Find the main object in a video, with no prompt.",
+    description="Find the main object in a video, with no prompt.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
