@@ -113,6 +113,42 @@ def test_truncated_video(tmp_path, name, options, share):
     refused(cut_short(write_video(tmp_path / name, NOISE, options=options), share), "truncated")
 
 
+@pytest.mark.parametrize(
+    ("name", "settings"),
+    [
+        ("a.ts", {}),
+        ("a.m2ts", {}),
+        ("a.mpg", {"codec": "mpeg2video"}),
+        ("a.wmv", {"codec": "wmv2"}),
+        ("a.ogv", {"codec": "libvpx"}),
+        ("a.y4m", {"codec": "rawvideo"}),
+        ("a.gif", {"codec": "gif", "pixels": "rgb8"}),
+    ],
+)
+def test_a_stream_is_read_whole_and_refused_once_cut(tmp_path, name, settings):
+    path = write_video(tmp_path / name, NOISE, **settings)
+    assert len(images(path)) == len(NOISE)
+    for share in (0.9, 0.6):
+        refused(cut_short(path, share), "truncated")
+
+
+def test_a_broadcast_that_starts_inside_a_packet_or_is_padded_is_no_truncation(tmp_path):
+    path = write_video(tmp_path / "a.ts", FRAMES)
+    whole = path.read_bytes()
+    for data in (whole[-50:] + whole, whole + bytes(100), whole + bytes(5000)):
+        path.write_bytes(data)
+        assert_shows(path, FRAMES)
+
+
+@pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "a.avi"])
+def test_tags_that_are_not_utf_8(tmp_path, name):
+    path = write_video(tmp_path / name, FRAMES)
+    data = path.read_bytes()
+    assert b"Lavf" in data
+    path.write_bytes(data.replace(b"Lavf", "café".encode("latin-1")))
+    assert_shows(path, FRAMES)
+
+
 def test_video_that_changes_size(tmp_path):
     parts = [write_video(tmp_path / f"{side}.ts", marked_frames(3, side, side)).read_bytes() for side in (32, 48)]
     (tmp_path / "a.ts").write_bytes(b"".join(parts))

@@ -11,7 +11,15 @@ from typing import BinaryIO
 
 def is_truncated(path: Path, demuxer: str) -> bool:
     """`demuxer` is FFmpeg's name for the format. False for formats that do not state their length."""
-    promised = {"mov": _mp4_end, "matroska": _matroska_end, "avi": _avi_end}.get(demuxer.split(",")[0])
+    promised = {
+        "mov": _mp4_end,
+        "matroska": _matroska_end,
+        "avi": _avi_end,
+        "asf": _asf_end,
+        "mpegts": _ts_end,
+        "ogg": _ogg_end,
+        "gif": _gif_end,
+    }.get(demuxer.split(",")[0])
     if promised is None:
         return False
     size = path.stat().st_size
@@ -57,4 +65,42 @@ def _avi_end(file: BinaryIO, size: int) -> int:
         if kind != b"RIFF" or length == 0xFFFFFFFF:  # written to a pipe
             break
         end += 8 + length
+    return end
+
+
+def _asf_end(file: BinaryIO, size: int) -> int:
+    end = 0
+    for _ in ("header", "data"):  # each is an id of 16 bytes, then its length
+        end += int.from_bytes(_read(file, end + 16, 8), "little")
+    return end
+
+
+def _ts_end(file: BinaryIO, size: int) -> int:
+    """Packets of 188 bytes start with a G. Camcorders and broadcasts put 4 or 16 more bytes between them."""
+    tail = _read(file, max(size - 2048, 0), 2048)[:size][::-1]
+    for step in (188, 192, 204):
+        for back in reversed(range(step)):
+            if set(tail[back::step]) == {ord("G")}:
+                return size - 1 - back + 188
+    return size
+
+
+def _ogg_end(file: BinaryIO, size: int) -> int:
+    end = 0
+    while (page := _read(file, end, 27)).startswith(b"OggS"):  # its last byte counts the lengths that follow
+        end += 27 + page[-1] + sum(_read(file, end + 27, page[-1]))
+    return end
+
+
+def _gif_end(file: BinaryIO, size: int) -> int:
+    def palette(start: int) -> int:
+        (flags,) = _read(file, start, 1)
+        return 6 << (flags & 7) if flags & 128 else 0
+
+    end = 13 + palette(10)
+    while (kind := _read(file, end, 1)) in (b"!", b","):  # an extension or an image
+        end += 2 if kind == b"!" else 11 + palette(end + 9)
+        while length := _read(file, end, 1)[0]:
+            end += 1 + length
+        end += 1
     return end

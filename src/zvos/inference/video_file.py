@@ -81,19 +81,22 @@ def _decode(path: Path, container: InputContainer, stream: av.VideoStream) -> It
     try:
         for packet in container.demux(stream):
             if packet.size:
-                cut_short = packet.is_corrupt
+                last, cut_short = packet, packet.is_corrupt
             try:
                 frames = packet.decode()
             except av.InvalidDataError:
                 if count:
                     raise
                 continue  # a recorded broadcast can start before its first key frame
+            cut_short |= any(frame.is_corrupt and frame.pts == last.pts for frame in frames)
             count += len(frames)
             yield from frames
     except av.FFmpegError as error:
         raise ZvosError(f"{path} is truncated or damaged after {count} frames ({error.strerror})") from error
     if not count:
         raise ZvosError(f"{path} has no frames that FFmpeg can decode")
+    if container.format.name == "yuv4mpegpipe":  # FFmpeg drops a part of a frame in silence
+        cut_short = (last.pos or 0) + last.size < path.stat().st_size
     if cut_short:
         raise ZvosError(f"{path} is truncated after {count} frames")
 
