@@ -24,10 +24,10 @@ def read_frame(path: Path | str) -> NDArray[np.uint8]:
     # OpenCV decodes JPEG a quarter faster than Pillow, but its other decoders write their own errors to stderr.
     if os.path.splitext(path)[1].lower() in (".jpg", ".jpeg"):
         with _reading("frame", path):
-            pixels = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_COLOR)
+            pixels = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_COLOR_RGB)
             if pixels is None:
                 raise ValueError("not decodable")
-            return np.asarray(cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB), np.uint8)
+            return np.asarray(pixels, np.uint8)
     image = open_image(path, "frame")
     if image.mode.startswith("I"):  # 16-bit grey, which Pillow would clip
         image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))

@@ -78,6 +78,6 @@ class Augmentation:
 def _warp(x: Tensor, warp: Tensor, size: tuple[int, ...]) -> Tensor:
     # The grid of F.affine_grid, by broadcasting, which is several times faster than its matrix product.
     ys, xs = ((torch.arange(n, device=x.device) + 0.5) * (2 / n) - 1 for n in size)
-    along_x = (xs[:, None] * warp[:, None, :, 0] + warp[:, None, :, 2]).flatten(1)
-    along_y = (ys[:, None] * warp[:, None, :, 1]).repeat(1, 1, size[1])
-    return F.grid_sample(x, (along_y + along_x[:, None]).unflatten(2, (-1, 2)), align_corners=False)
+    per_x, per_y, offset = warp[..., None, None].unbind(2)
+    grid = (per_x * xs + offset) + per_y * ys[:, None]
+    return F.grid_sample(x, grid.permute(0, 2, 3, 1), align_corners=False)
