@@ -14,6 +14,12 @@ def resize(logits: Logits, size: tuple[int, ...]) -> Logits:
     return np.asarray(cv2.resize(logits, (size[1], size[0]), interpolation=cv2.INTER_LINEAR), np.float32)
 
 
+def restore(logits: Logits, size: tuple[int, ...]) -> Logits:
+    """Coarse logits at `size = (H, W)`, sharpened and bicubically, since `resize` flattens ridges one cell wide."""
+    sharp = logits + 0.3 * (logits - cv2.GaussianBlur(logits, (0, 0), 1))
+    return np.asarray(cv2.resize(sharp, (size[1], size[0]), interpolation=cv2.INTER_CUBIC), np.float32)
+
+
 def to_mask(logits: Logits, size: tuple[int, ...]) -> Mask:
     """The mask at `size = (H, W)`."""
     return resize(logits, size) > 0

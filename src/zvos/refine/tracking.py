@@ -9,7 +9,7 @@ import numpy as np
 
 from zvos.errors import ZvosError
 from zvos.refine import evidence
-from zvos.refine.logits import shrink
+from zvos.refine.logits import restore, shrink
 from zvos.structures import Frame, Logits
 
 LONGEST = 1024  # frames and logits wait in a window at no more than this size
@@ -73,15 +73,15 @@ class TrackingRefiner:
         if track is None:
             yield from network
             return
-        done = 0
+        done, size = 0, frames[0].shape
         for run in evidence.disputes(track, network, self.patience):
-            yield from track[done : run.start]
+            yield from (restore(logits, size) for logits in track[done : run.start])
             if retry and len(run) < len(frames):
                 yield from self._shot(frames[run.start : run.stop], network[run.start : run.stop], retry=False)
             else:
                 yield from (evidence.settle(track[t], network[t]) for t in run)
             done = run.stop
-        yield from track[done:]
+        yield from (restore(logits, size) for logits in track[done:])
 
     def _track(self, frames: list[Frame], network: list[Logits]) -> list[Logits] | None:
         """The tracker's logits for every frame, or None if the network is nowhere confident."""
