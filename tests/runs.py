@@ -11,7 +11,7 @@ import pytest
 import torch
 
 from zvos.cli.main import app
-from zvos.inference.checkpoint import read_weights
+from zvos.checkpoint import read_weights
 
 SCENES = ["data=generated", "data.options={train:3,dev:1,test:3,frames:4,height:64,width:96}"]
 SMALL = [

@@ -51,6 +51,8 @@ class DataSet:
     dev: tuple[Video, ...] = ()
     test: tuple[Video, ...] = ()
     protocol: str = "davis16"
+    unsplit: bool = False  # nothing on disk splits it, so `train` and `test` both hold every video
+    absent: Mapping[str, int] = field(default_factory=dict)  # by split, the videos that are listed but not on disk
 
 
 class Batch(NamedTuple):

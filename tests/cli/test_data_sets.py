@@ -7,7 +7,7 @@ import pytest
 from runs import SMALL, read, zvos
 
 from zvos.errors import ZvosError
-from zvos.inference.checkpoint import read_blueprint
+from zvos.checkpoint import read_blueprint
 
 QUICK = [*SMALL, "trainer=cpu", "trainer.max_steps=2"]
 

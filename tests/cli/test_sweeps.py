@@ -7,7 +7,7 @@ from runs import TINY, process, read, same_weights, zvos
 from zvos.cli.hydra_app import CONF, Command
 from zvos.cli.sweep import resolve
 from zvos.errors import ZvosError
-from zvos.inference.checkpoint import read_blueprint, read_weights
+from zvos.checkpoint import read_blueprint, read_weights
 from zvos.tasks import modules
 
 QUICK = [*TINY, "trainer.max_steps=1", "train.dev_every=4"]

@@ -12,7 +12,7 @@ from runs import SCENES, SMALL, TINY, read, same_weights, zvos
 
 from zvos.data.generated import generate
 from zvos.errors import ZvosError
-from zvos.inference.checkpoint import load_network
+from zvos.checkpoint import load_network
 from zvos.tasks import modules
 
 JOB = ["train", *SCENES, *SMALL, "trainer=cpu", "train.epochs=3", "train.epoch_steps=2", "augment.rotate=10"]

@@ -16,7 +16,7 @@ from torch import Tensor, nn
 from zvos.errors import ZvosError
 from zvos.flow import FlowSource, open_flow
 from zvos.flow.color import to_color
-from zvos.inference.checkpoint import load_network
+from zvos.checkpoint import load_network
 from zvos.inference.predictor import Pending, Predictor, from_stream, from_video
 from zvos.inference.segmenter import Input, Segmenter
 from zvos.inference.sources import open_source

@@ -10,7 +10,7 @@ import numpy as np
 
 from zvos.errors import ZvosError
 from zvos.files import natural_key
-from zvos.tasks.record import read_job
+from zvos.records import read_job
 
 
 def _read(path: Path) -> dict[str, Any]:

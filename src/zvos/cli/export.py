@@ -14,7 +14,7 @@ def export(
     portrait: Annotated[bool, Option("--portrait", help="ONNX for upright video: swap height and width.")] = False,
 ) -> None:
     """Write the network as ONNX, or its weights as safetensors."""
-    from zvos.inference.checkpoint import locate, write_safetensors
+    from zvos.checkpoint import locate, write_safetensors
     from zvos.inference.export import write_onnx
 
     source = locate(checkpoint)

@@ -103,7 +103,7 @@ def describe(estimator: Estimator) -> dict[str, Any]:
     return {"kind": estimator.kind, **asdict(estimator)}
 
 
-def make_estimator(kind: str, **settings: Any) -> Estimator:
+def make_estimator(kind: str, device: str = "auto", **settings: Any) -> Estimator:
     estimators = {"dis": DIS, "raft": RAFT}
     if kind not in estimators:
         raise ZvosError(f"Cannot estimate flow of the kind {kind!r}: choose dis or raft")

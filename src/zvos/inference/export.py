@@ -9,7 +9,7 @@ import torch
 
 from zvos.errors import import_extra
 from zvos.files import atomic
-from zvos.inference.checkpoint import load_network
+from zvos.checkpoint import load_network
 from zvos.inference.torch_runtime import Deployed
 
 

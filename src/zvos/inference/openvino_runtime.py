@@ -12,7 +12,7 @@ from filelock import FileLock
 
 from zvos.files import cache_dir, fingerprint
 from zvos.hardware import cores
-from zvos.inference.checkpoint import load_network
+from zvos.checkpoint import load_network
 
 # Importing OpenVINO sends a usage event, unless its telemetry package cannot be imported.
 sys.modules.setdefault("openvino_telemetry", None)  # type: ignore[arg-type]

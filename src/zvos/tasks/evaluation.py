@@ -12,7 +12,7 @@ from zvos.data.module import indices_loader
 from zvos.errors import ZvosError
 from zvos.flow import open_flow
 from zvos.images import read_mask
-from zvos.inference.checkpoint import read_weights
+from zvos.checkpoint import read_weights
 from zvos.inference.predictor import Predictor
 from zvos.inference.segmenter import Segmenter
 from zvos.metrics.protocols import scored

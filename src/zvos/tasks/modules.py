@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from zvos.errors import ZvosError
-from zvos.inference.checkpoint import Blueprint
+from zvos.checkpoint import Blueprint
 from zvos.inference.predictor import Predictor
 from zvos.inference.torch_runtime import TorchRuntime
 from zvos.losses.boundary import boundary_loss, edge_strength, mining_weights

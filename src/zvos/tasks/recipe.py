@@ -18,7 +18,7 @@ from zvos.files import fingerprint
 from zvos.flow import open_flow
 from zvos.flow.inputs import Inputs
 from zvos.flow.precomputed import NO_BACKWARD
-from zvos.inference.checkpoint import Blueprint
+from zvos.checkpoint import Blueprint
 from zvos.networks import build_network
 from zvos.networks.layers import Network
 from zvos.networks.rtnet.network import streams_needed

@@ -22,7 +22,7 @@ from zvos.data.catalog import open_data
 from zvos.data.module import process_rank
 from zvos.errors import ZvosError
 from zvos.files import atomic, write_json
-from zvos.inference.checkpoint import locate, read_weights
+from zvos.checkpoint import locate, read_weights
 from zvos.structures import DataSet
 from zvos.tasks.checkpoints import Checkpoints
 from zvos.tasks.evaluation import evaluate, show

@@ -47,7 +47,7 @@ class Blueprint:
 def locate(model: str | Path) -> Path:
     """The file behind a shipped model's name, a checkpoint's path, or a finished job's folder."""
     if isinstance(model, str) and model in SHIPPED:
-        return Path(__file__).parents[1] / "weights" / f"{SHIPPED[model]}.safetensors"
+        return Path(__file__).parent / "weights" / f"{SHIPPED[model]}.safetensors"
     path = Path(model).expanduser()
     path = path / "model.ckpt" if path.is_dir() else path
     if not path.is_file():
@@ -72,7 +72,7 @@ def _read(path: Path, tensors: bool) -> tuple[Blueprint, dict[str, Tensor]]:
         raise ZvosError(f"{path} is damaged or not a zvos checkpoint ({type(error).__name__})") from error
 
 
-def read_blueprint(path: Path) -> Blueprint:
+def read_blueprint(path: Path, trust_code: bool = False) -> Blueprint:
     """For a `.safetensors` file this does not import torch."""
     return _read(path, tensors=False)[0]
 
@@ -81,7 +81,7 @@ def read_weights(path: Path) -> dict[str, Tensor]:
     return _read(path, tensors=True)[1]
 
 
-def load_network(path: Path) -> tuple[Network, Blueprint]:
+def load_network(path: Path, trust_code: bool = False) -> tuple[Network, Blueprint]:
     """The network in evaluation mode, on the CPU."""
     from zvos.networks import build_network
 
@@ -96,7 +96,7 @@ def load_network(path: Path) -> tuple[Network, Blueprint]:
     return network.eval(), blueprint
 
 
-def write_safetensors(source: Path, target: Path) -> None:
+def write_safetensors(source: Path, target: Path, trust_code: bool = False) -> None:
     """The weights alone, with matrices in half precision, and without the config, which holds local paths."""
     from safetensors.torch import save_file
 
