@@ -117,3 +117,14 @@ list(zvos.load("fast", device="cpu").segment(numpy.zeros((2, 64, 96, 3), "uint8"
 print([name for name in ("torch", "openvino_telemetry") if sys.modules.get(name)])
 """
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "[]\n"
+
+
+def test_overwrite_keeps_results_that_it_does_not_replace(tmp_path):
+    for name in "abc":
+        for t in range(2):
+            write_png(tmp_path / f"{name}/{t}.png", FRAMES[t])
+    zvos(tmp_path, "segment", *"abc", "-o", "out", "--model", "fast")
+    clips.cut_short(tmp_path / "b/1.png")
+    with pytest.raises(ZvosError, match="damaged"):
+        zvos(tmp_path, "segment", *"abc", "-o", "out", "--model", "fast", "--overwrite")
+    assert [len(masks(tmp_path / "out" / name)) for name in "abc"] == [2, 2, 2]

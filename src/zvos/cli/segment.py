@@ -21,32 +21,33 @@ def segment(
     runtime: Annotated[str, Option(help="auto, torch or openvino.")] = "auto",
 ) -> None:
     """Write a mask of the main object for every frame."""
-    from itertools import chain
+    from tempfile import TemporaryDirectory
 
     from rich.console import Console
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
     from zvos.hardware import keep_freed_memory
-    from zvos.inference.outputs import Writer, plan_outputs
+    from zvos.inference.outputs import Writer, plan_outputs, replace_results
     from zvos.inference.segmenter import Segmenter
     from zvos.inference.sources import open_source
 
     keep_freed_memory()
     sources = [open_source(path) for path in inputs]
-    plan_outputs(inputs, out, overwrite, remove=False)
+    folders = plan_outputs(inputs, out, overwrite, remove=False)
     segmenter = Segmenter(model, refine=refine, device=device, precision=precision, runtime=runtime, flip=flip)
     columns = TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
-    console, folders = Console(stderr=True), None
+    console = Console(stderr=True)
     for number, source in enumerate(sources):
         with Progress(
             *columns, console=console, transient=True, refresh_per_second=2, disable=not console.is_terminal
         ) as bar:
             task, count = bar.add_task(source.name, total=source.count), 0
             results = segmenter.run(source, pixels=overlay or cutouts)
-            first = next(results)  # earlier results are only removed once the model has shown that it runs
-            folders = folders or plan_outputs(inputs, out, overwrite)
-            with Writer(folders[number], probabilities, overlay, cutouts) as writer:
-                for count, (frame, logits) in enumerate(chain([first], results), start=1):
-                    writer.write(frame, logits)
-                    bar.update(task, completed=count)
+            folders[number].mkdir(parents=True, exist_ok=True)
+            with TemporaryDirectory(prefix=".", dir=folders[number]) as staging:
+                with Writer(Path(staging), probabilities, overlay, cutouts) as writer:
+                    for count, (frame, logits) in enumerate(results, start=1):
+                        writer.write(frame, logits)
+                        bar.update(task, completed=count)
+                replace_results(inputs[number], Path(staging), folders[number], overwrite)
         print(f"{source.name}: {count} masks in {folders[number] / 'masks'}")

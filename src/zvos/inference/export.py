@@ -7,9 +7,9 @@ from pathlib import Path
 
 import torch
 
+from zvos.checkpoint import load_network
 from zvos.errors import import_extra
 from zvos.files import atomic
-from zvos.checkpoint import load_network
 from zvos.inference.torch_runtime import Deployed
 
 

@@ -10,13 +10,17 @@ from typing import Any
 import numpy as np
 from filelock import FileLock
 
+from zvos.checkpoint import load_network
 from zvos.files import cache_dir, fingerprint
 from zvos.hardware import cores
-from zvos.checkpoint import load_network
 
 # Importing OpenVINO sends a usage event, unless its telemetry package cannot be imported.
 sys.modules.setdefault("openvino_telemetry", None)  # type: ignore[arg-type]
 import openvino as ov  # noqa: E402
+
+# OpenVINO's bindings take the GIL inside C++ static initialisers, so two threads that make a first call at once wait
+# for each other for good. One thread at a time is let in, and only waiting for a result happens outside.
+_bindings = threading.Lock()
 
 
 def _convert(path: Path, frames: np.ndarray, flow: np.ndarray) -> Any:
@@ -49,7 +53,6 @@ class OpenVinoRuntime:
             "ENABLE_CPU_PINNING": "NO",
         }
         self.compiled: dict[tuple[int, ...], Any] = {}
-        self.lock = threading.Lock()
 
     def _graph(self, frames: np.ndarray, flow: np.ndarray) -> Any:
         if not self.keep:
@@ -64,11 +67,12 @@ class OpenVinoRuntime:
         return self.core.read_model(folder / "graph.xml")
 
     def __call__(self, frames: np.ndarray, flow: np.ndarray) -> np.ndarray:
-        with self.lock:
+        with _bindings:
             if frames.shape not in self.compiled:
                 self.compiled[frames.shape] = self.core.compile_model(self._graph(frames, flow), "CPU", self.settings)
-        model = self.compiled[frames.shape]
-        request = model.create_infer_request()
-        request.start_async([frames, flow][: len(model.inputs)], share_inputs=True)
+            model = self.compiled[frames.shape]
+            request = model.create_infer_request()
+            request.start_async([frames, flow][: len(model.inputs)], share_inputs=True)
         request.wait()
-        return request.get_output_tensor().data.copy()
+        with _bindings:
+            return request.get_output_tensor().data.copy()

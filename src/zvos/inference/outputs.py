@@ -49,6 +49,14 @@ def plan_outputs(inputs: list[Path], out: Path, overwrite: bool = False, remove:
     return folders
 
 
+def replace_results(source: Path, staging: Path, folder: Path, overwrite: bool) -> None:
+    """Move finished results into `folder`, in place of the earlier ones."""
+    plan_outputs([source], folder, overwrite)
+    for name in [RECORD, *(staging / RECORD).read_text("utf-8", "surrogateescape").split("\n")[:-1]]:
+        (folder / name).parent.mkdir(exist_ok=True)
+        (staging / name).replace(folder / name)
+
+
 def _distinct_names(inputs: list[Path]) -> list[str]:
     names, taken = [], {*FOLDERS, OVERLAY, RECORD}
     for path in inputs:

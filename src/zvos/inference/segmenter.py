@@ -11,10 +11,10 @@ from typing import Any, cast
 
 import numpy as np
 
+from zvos.checkpoint import SHIPPED, load_network, locate, read_blueprint
 from zvos.errors import ZvosError
 from zvos.flow.estimators import DIS, Estimator, make_estimator
 from zvos.hardware import pick_device
-from zvos.checkpoint import SHIPPED, load_network, locate, read_blueprint
 from zvos.inference.predictor import Predictor, Runtime, from_stream
 from zvos.inference.sources import FrameInfo, Source, SourceFrame, open_source
 from zvos.refine import make_refiner, to_mask
