@@ -169,6 +169,27 @@ def segtrack(root, frames=5):
     return truth
 
 
+def visal(root, frames=6):
+    """cow's frames are not named after it, and rider's lie in Imgs as in repacks. The masks have faint specks."""
+    truth = {}
+    for name, prefix, place in (("cow", "cow4_frame", "cow"), ("rider", "rider_image", "rider/Imgs")):
+        for t in range(frames):
+            (frame, ids), stem = scene(name, t), f"{prefix}{t + 1:04d}"
+            save(root / f"ViSal/{place}/{stem}.bmp", frame)
+            if t % 5 == 0:
+                mask = np.dstack([np.uint8(ids > 0) * 255] * 3)
+                mask[-1, ::3] = 1, 0, 3
+                save(root / f"GroundTruth/{stem}.bmp", mask)
+                truth.setdefault(name, {})[stem] = ids > 0
+    return truth
+
+
+def recode(folder, change):
+    """Save every 0/255 mask under `folder` again, as `change` makes it from the boolean mask."""
+    for path in folder.rglob("*.png"):
+        save(path, change(np.asarray(Image.open(path).convert("L")) > 127))
+
+
 def folder(root, labelled=None, lists=True, frames=6):
     """A user's own videos, with masks for the frame indices in `labelled` or for all."""
     names = {"train": ["walk", "my dog"], "dev": ["run"], "test": ["café [1]"]}
@@ -193,5 +214,5 @@ def pack(root, names=("bear", "flamingo", "camel"), resolution="480p", labelled=
 
 WRITERS = {
     writer.__name__: writer
-    for writer in (davis16, davis17, youtube_vos, fbms, youtube_objects, segtrack, duts, pack, folder)
+    for writer in (davis16, davis17, youtube_vos, fbms, youtube_objects, segtrack, visal, duts, pack, folder)
 }

@@ -1,66 +1,15 @@
 import cv2
 import numpy as np
 import pytest
-from layouts import PALETTE, save, scene
+from layouts import save, scene
 from PIL import Image
 
 from zvos.errors import ZvosError
-from zvos.images import IMAGE_SUFFIXES, read_annotation, read_frame, read_mask, write_png
+from zvos.images import IMAGE_SUFFIXES, read_frame, read_mask, write_png
 
 FRAME, IDS = scene("images", 0)
 MASK = IDS > 0
 WHITE = MASK * np.uint8(255)
-OPAQUE = np.full_like(WHITE, 255)
-
-
-def with_void(ids):
-    return np.vstack([ids[:-1], OPAQUE[:1]])
-
-
-@pytest.mark.parametrize(
-    ("image", "palette"),
-    [
-        pytest.param(WHITE, None, id="0/255"),
-        pytest.param(np.uint8(MASK), None, id="0/1"),
-        pytest.param(IDS, None, id="grey ids"),
-        pytest.param(IDS * np.uint8(4), None, id="larger grey ids"),
-        pytest.param(np.uint8(np.where(MASK, 128, 127)), None, id="soft"),
-        pytest.param(np.uint16(np.where(MASK, 32768, 32767)), None, id="soft 16-bit"),
-        pytest.param(np.uint16(WHITE), None, id="0/255 in 16 bits"),
-        pytest.param(with_void(IDS), PALETTE, id="palette with void"),
-        pytest.param(WHITE, PALETTE, id="0/255 with a palette"),
-        pytest.param(np.uint8(~MASK), [255, 255, 255, 0, 0, 0], id="white first in the palette"),
-        pytest.param(np.uint8(~MASK), [255, 0, 0, 0, 0, 0], id="red first in the palette"),
-        pytest.param(np.uint8(np.where(MASK, 200, 60)), np.arange(256).repeat(3).tolist(), id="soft grey palette"),
-        pytest.param(np.dstack([WHITE] * 3), None, id="RGB"),
-        pytest.param(np.uint8([[0, 0, 0], [64, 0, 0], [0, 0, 128]])[IDS], None, id="object colours"),
-        pytest.param(np.dstack([WHITE, OPAQUE]), None, id="opaque alpha"),
-        pytest.param(np.dstack([FRAME, WHITE]), None, id="cut-out"),
-    ],
-)
-def test_every_encoding_gives_the_same_mask(tmp_path, image, palette):
-    save(tmp_path / "mask.png", image, palette)
-    mask = read_mask(tmp_path / "mask.png")
-    assert mask.dtype == bool
-    np.testing.assert_array_equal(mask.view(np.uint8), MASK)
-
-
-@pytest.mark.parametrize(("name", "image"), [("a.png", MASK), ("a.tif", np.float32(np.where(MASK, 0.6, 0.4)))])
-def test_one_bit_and_float_masks(tmp_path, name, image):
-    Image.fromarray(image).save(tmp_path / name)
-    np.testing.assert_array_equal(read_mask(tmp_path / name).view(np.uint8), MASK)
-
-
-@pytest.mark.parametrize("peak", [6, 20, 100])
-def test_a_faint_soft_mask_is_empty(tmp_path, peak):
-    y, x = np.mgrid[:64, :96]
-    save(tmp_path / "faint.png", np.uint8(peak * np.exp(-((y - 32) ** 2 + (x - 48) ** 2) / 200)))
-    assert not read_mask(tmp_path / "faint.png").any()
-
-
-def test_an_annotation_of_only_void_is_empty(tmp_path):
-    save(tmp_path / "void.png", with_void(IDS * 0), PALETTE)
-    assert not read_annotation(tmp_path / "void.png").any()
 
 
 def test_frames_of_any_depth_and_path(tmp_path):

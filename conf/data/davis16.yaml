@@ -1,4 +1,4 @@
 dataset: davis16
 root: null
-options: {}
+options: {encoding: null}
 edges: null

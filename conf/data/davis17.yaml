@@ -1,4 +1,4 @@
 dataset: davis17
 root: null
-options: {year: null}
+options: {year: null, encoding: null}
 edges: null

@@ -1,4 +1,4 @@
 dataset: duts
 root: null
-options: {}
+options: {encoding: null}
 edges: null

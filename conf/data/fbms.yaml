@@ -1,4 +1,4 @@
 dataset: fbms
 root: null
-options: {all_regions: false}
+options: {all_regions: false, encoding: null}
 edges: null

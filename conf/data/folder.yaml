@@ -1,4 +1,4 @@
 dataset: folder
 root: null
-options: {protocol: null}
+options: {protocol: null, encoding: null}
 edges: null

@@ -1,4 +1,4 @@
 dataset: segtrack
 root: null
-options: {}
+options: {encoding: null}
 edges: null

@@ -1,4 +1,4 @@
 dataset: youtube_objects
 root: null
-options: {masks: null}
+options: {masks: null, encoding: null}
 edges: null

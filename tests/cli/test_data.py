@@ -1,4 +1,5 @@
 import layouts
+import numpy as np
 from typer.testing import CliRunner
 
 from zvos.cli.data import app
@@ -27,6 +28,15 @@ def test_check_names_every_fault_and_fails(tmp_path):
     result = run("check", tmp_path, "--dataset", "davis16")
     assert "3 faults" in str(result.exception)
     assert all(str(path) in result.output for path in (*missing, damaged))
+
+
+def test_check_shows_the_share_and_fails_on_labels_that_show_nothing(tmp_path):
+    layouts.folder(tmp_path, lists=False, frames=2)
+    layouts.recode(tmp_path / "masks", lambda mask: mask * np.uint8(38))
+    assert f"the object covers {(672 + 192) / (64 * 96):.1%}" in run("check", tmp_path).output
+    result = run("check", tmp_path, "--encoding", "0-255")
+    assert result.exit_code == 1
+    assert "is empty, read as 0-255" in result.output
 
 
 def test_download_prints_the_steps_or_the_choices(tmp_path, monkeypatch):

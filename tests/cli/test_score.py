@@ -3,6 +3,7 @@ import shutil
 import subprocess
 import sys
 
+import cv2
 import layouts
 import numpy as np
 import pytest
@@ -37,6 +38,7 @@ def davis(tmp_path):
         ("fbms", "fbms", 9),
         ("youtube_objects", "youtube-objects", 6),
         ("segtrack", "fbms", 10),
+        ("visal", "fbms", 4),
         ("pack", "davis16", 4),
         ("folder", "davis16", 4),
     ],
@@ -90,7 +92,48 @@ def test_a_missing_sequence_is_an_error_unless_asked_for(run, davis, capsys):
     with pytest.raises(ZvosError, match=r"1 of 2 sequences have no masks: .*dog.*--partial"):
         run(*davis)
     assert list(run(*davis, partial=True)["sequences"]) == ["camel"]
-    assert "1 of 5 annotated" in capsys.readouterr().err
+    printed = capsys.readouterr()
+    assert "1 of 5 annotated" in printed.err
+    assert "only 1 of the split's 20 videos" in printed.out
+
+
+@pytest.mark.parametrize("shift", [1, -1])
+def test_masks_counted_from_another_number_are_an_error(tmp_path, run, shift):
+    truth = layouts.folder(tmp_path / "set")
+    moved = {name: {f"{t + 8 + shift}": mask for t, mask in enumerate(own.values())} for name, own in truth.items()}
+    with pytest.raises(ZvosError, match=f"numbered from {8 + shift} to {13 + shift}, but their frames from 8 to 13"):
+        run(layouts.predictions(tmp_path / "out", moved), tmp_path / "set")
+
+
+def test_each_side_has_its_own_encoding_option(run, davis):
+    layouts.recode(davis[0], lambda mask: cv2.blur(mask * np.uint8(100), (3, 1)))
+    layouts.recode(davis[1], np.logical_not)
+    with pytest.raises(ZvosError, match="--label-encoding on-white"):
+        run(*davis)
+    with pytest.raises(ZvosError, match="--encoding 0-100"):
+        run(*davis, label_encoding="on-white")
+    assert run(*davis, label_encoding="on-white", encoding="0-100")["JF_mean"] == 100
+
+
+def test_empty_annotations_score_nothing(run, davis):
+    for folder in davis:
+        layouts.recode(folder, np.zeros_like)
+    with pytest.raises(ZvosError, match="is empty"):
+        run(*davis)
+
+
+def test_saliency_comes_from_the_probabilities_beside_the_masks(tmp_path, run):
+    truth = layouts.visal(tmp_path / "set")
+    layouts.predictions(tmp_path / "out", {f"{name}/masks": masks for name, masks in truth.items()})
+    hard = run(tmp_path / "out", tmp_path / "set", saliency=True)
+    assert [hard[key] for key in ("MAE", "maxF", "S", "soft")] == pytest.approx([0, 100, 100, False])
+    unsure = np.uint8([[0] * 96] + [[51] * 96] * 63)
+    for name, masks in truth.items():
+        layouts.predictions(
+            tmp_path / "out", {f"{name}/probabilities": {s: m * np.uint8(255) | unsure for s, m in masks.items()}}
+        )
+    soft = run(tmp_path / "out", tmp_path / "set", saliency=True)
+    assert (soft["MAE"], soft["soft"]) == (pytest.approx(20 * (63 * 96 - 864) / (64 * 96)), True)
 
 
 def test_one_sequence_without_a_folder_of_its_own(run, davis):

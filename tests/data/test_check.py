@@ -14,7 +14,7 @@ def test_each_bad_file_is_named_once(tmp_path):
     bad[1].write_bytes(bad[1].read_bytes()[:900])
     bad[2].write_bytes(b"")
     layouts.save(bad[3], np.zeros((32, 48), bool))
-    faults = [fault for found in check_videos(open_set("davis16", tmp_path).test) for fault in found]
+    faults = [fault for found in check_videos(open_set("davis16", tmp_path).test) for fault in found.faults]
     assert [sum(str(path) in fault for fault in faults) for path in bad] == [1, 1, 1, 1]
     assert len(faults) == 4
 
@@ -22,5 +22,5 @@ def test_each_bad_file_is_named_once(tmp_path):
 def test_smaller_masks_pass_only_where_they_are_expected(tmp_path):
     layouts.youtube_objects(tmp_path)
     videos = open_set("youtube_objects", tmp_path).test
-    assert list(check_videos(videos, reduced_masks=True)) == [[], [], []]
-    assert [len(faults) for faults in check_videos(videos)] == [2, 2, 2]
+    assert [found.faults for found in check_videos(videos, reduced_masks=True)] == [[], [], []]
+    assert [len(found.faults) for found in check_videos(videos)] == [2, 2, 2]

@@ -5,6 +5,7 @@ from pathlib import Path
 import layouts
 import numpy as np
 import pytest
+import yaml
 
 from zvos.data.sets import READERS, open_set
 from zvos.errors import ZvosError
@@ -16,6 +17,7 @@ SPLITS = {
     "fbms": (["cars2"], [], ["camel01", "cars1", "marple7"]),
     "youtube_objects": ([], [], ["bird_0001_001", "cat_0001_001", "cat_0002_003"]),
     "segtrack": ([], [], ["bmx", "frog"]),
+    "visal": ([], [], ["cow", "rider"]),
     "duts": ([f"ILSVRC2012_test_0000000{i}" for i in range(4)], [], []),
     "pack": (["bear"], ["flamingo"], ["camel"]),
     "folder": (["walk", "my dog"], ["run"], ["café [1]"]),
@@ -95,6 +97,7 @@ def test_a_subset_of_davis_works_and_says_so(tmp_path):
     data = open_set("davis16", tmp_path)
     assert (names(data)[2], len(data.train[0].frames)) == (["camel"], 5)
     assert "only 1 of 2 val sequences" in data.layout
+    assert data.absent == {"test": 1}
 
 
 @pytest.mark.parametrize(
@@ -172,12 +175,41 @@ def test_a_sparse_folder_pairs_by_number_and_scores_every_label(tmp_path):
     assert (data.protocol, list(data.test[0].labels)) == ("fbms", [0, 3])
 
 
-def test_a_folder_without_lists_warns_that_test_is_train(tmp_path, caplog):
+def test_a_folder_without_lists_is_unsplit(tmp_path):
     layouts.folder(tmp_path, lists=False, frames=1)
     data = open_set("folder", tmp_path)
-    assert data.train == data.test
-    assert "both train and test" in data.layout
-    assert "test.txt" in caplog.text
+    assert (data.unsplit, data.train, len(data.test)) == (True, data.test, 4)
+    layouts.text(tmp_path / "test.txt", ["walk"])
+    assert not open_set("folder", tmp_path).unsplit
+
+
+def test_a_pack_of_some_of_davis_counts_the_rest_as_absent(tmp_path):
+    layouts.pack(tmp_path, frames=1)
+    assert open_set("pack", tmp_path).absent == {"train": 23, "dev": 5, "test": 19}
+
+
+@pytest.mark.parametrize("name", READERS)
+def test_every_config_has_the_encoding_option(name):
+    config = yaml.safe_load((Path(__file__).parents[2] / f"conf/data/{name}.yaml").read_text())
+    assert config["options"]["encoding"] is None
+
+
+def test_labels_that_are_open_stop_until_the_option_settles_them(tmp_path):
+    truth = layouts.folder(tmp_path, frames=1)
+    layouts.recode(tmp_path / "masks", np.logical_not)
+    with pytest.raises(ZvosError, match=r"data\.options\.encoding=on-white"):
+        open_set("auto", tmp_path)
+    assert_masks(open_set("auto", tmp_path, encoding="on-white"), truth)
+
+
+@pytest.mark.parametrize(("change", "state"), [(np.zeros_like, "empty"), (np.ones_like, "full")])
+def test_a_split_without_an_object_is_refused(tmp_path, change, state):
+    layouts.folder(tmp_path, frames=2)
+    layouts.recode(tmp_path / "masks/walk", change)
+    assert len(open_set("folder", tmp_path).train) == 2
+    layouts.recode(tmp_path / "masks/café [1]", change)
+    with pytest.raises(ZvosError, match=f"Every label in the test split of .* is {state}"):
+        open_set("folder", tmp_path)
 
 
 def test_listed_test_videos_never_reach_train(tmp_path):

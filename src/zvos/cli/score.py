@@ -4,21 +4,16 @@ from __future__ import annotations
 
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, TypeVar
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from zvos.errors import ZvosError
 
 if TYPE_CHECKING:
-    from collections.abc import Callable, Sequence
+    from zvos.structures import DataSet
 
-    from zvos.metrics.protocols import Summary
-    from zvos.metrics.saved import SavedMasks
-    from zvos.structures import DataSet, Video
-
-
-T = TypeVar("T")
+ENCODINGS = "nonzero, ids, 0-255, 0-100, logits, on-white..."
 
 
 class Protocol(StrEnum):
@@ -35,99 +30,78 @@ def score(
     ] = None,
     json: Annotated[Path | None, typer.Option(help="Also write the scores to this file.")] = None,
     temporal: Annotated[bool, typer.Option("--temporal", help="Also measure temporal stability T.")] = False,
+    saliency: Annotated[bool, typer.Option("--saliency", help="Also measure MAE, maximum F, S and E.")] = False,
     partial: Annotated[
         bool, typer.Option("--partial", help="Score the predicted sequences, even if they are not a whole split.")
     ] = False,
+    encoding: Annotated[str | None, typer.Option(help=f"How to read the predictions: {ENCODINGS}")] = None,
+    label_encoding: Annotated[str | None, typer.Option(help="How to read the annotations.")] = None,
 ) -> None:
     """Score masks: J and F for each sequence, and their means."""
-    from zvos.data.sets.annotations import find_masks, open_annotations
+    from dataclasses import replace
+
+    from zvos.data.sets.annotations import open_annotations
     from zvos.data.sets.folder import video_folders
     from zvos.data.sets.index import images_in
     from zvos.files import write_json
-    from zvos.metrics.protocols import scored
-    from zvos.metrics.saved import SavedMasks
     from zvos.metrics.table import print_scores
+    from zvos.overlap import score_marks
+    from zvos.reports.predictions import open_predictions
 
     if not predictions.is_dir():
         raise ZvosError(f"{predictions} is not a folder")
     if json and json.is_dir():
         raise ZvosError(f"--json takes a file's name, and {json} is a folder")
     folders = video_folders(predictions)
-    data = open_annotations(annotations, folders)
-    if len(data.test) == 1 and data.test[0].name not in folders and images_in(predictions):
+    data = open_annotations(annotations, folders, label_encoding, "--label-encoding {}")
+    alone = images_in(predictions) or images_in(predictions / "masks")
+    if len(data.test) == 1 and data.test[0].name not in folders and alone:
         folders = {data.test[0].name: predictions}  # one sequence, with no folder of its own
-    videos = _select(data, folders, predictions, annotations, partial)
+    split, chosen = _select(data, folders, predictions, annotations, partial)
+    chosen = replace(chosen, protocol=str(protocol or data.protocol))
 
-    rules = str(protocol or data.protocol)
-    saved = [SavedMasks(v, find_masks(folders[v.name], v, scored(rules, v)), rules) for v in videos]
-    summary = _measure(saved, rules, temporal) | {"annotations": data.layout}
-    print_scores(summary, f"{len(videos)} sequences, {summary['frames']} frames, {rules} protocol")
+    saved = open_predictions(predictions, folders, chosen, encoding, "--encoding {}")
+    about = {
+        "data": data.name,
+        "split": split,
+        "annotations": data.layout,
+        "encoding": str(saved.masks.reader.encoding),
+    }
+    summary = saved.measure(temporal=temporal, saliency=saliency) | about | {"marks": score_marks(None, chosen, "test")}
+    if temporal and summary["T_mean"] is None:
+        typer.echo("T is undefined: no two consecutive scored frames both show an object.", err=True)
+    print_scores(summary, f"{len(chosen.test)} sequences, {summary['frames']} frames, {chosen.protocol} protocol")
     if json:
         write_json(json, summary)
 
 
 def _select(
     data: DataSet, folders: dict[str, Path], predictions: Path, annotations: Path, partial: bool
-) -> Sequence[Video]:
-    """The videos to score. Any that are left out are named, or are an error."""
-    from zvos.data.sets.annotations import choose_split
+) -> tuple[str, DataSet]:
+    """The split's name, and a set whose test is the videos to score. Any left out are named, or are an error."""
+    from dataclasses import replace
+
+    from zvos.data.sets.annotations import choose_splits
+    from zvos.reports.predictions import some
 
     annotated = {video.name: video for video in data.train + data.dev + data.test}
     if not annotated.keys() & folders:
         raise ZvosError(
-            f"No folder in {predictions} is named after a sequence in {annotations} ({_some(list(annotated))}). "
+            f"No folder in {predictions} is named after a sequence in {annotations} ({some(list(annotated))}). "
             "Expected <sequence>/<frame>.png."
         )
-    split, videos = choose_split(data, folders)
-    if partial:
-        videos = tuple(video for name, video in annotated.items() if name in folders)
-    elif missing := [str(predictions / video.name) for video in videos if video.name not in folders]:
+    splits = choose_splits(data, folders, every=partial)
+    whole = [video for split in splits for video in getattr(data, split)]
+    if (missing := [str(predictions / video.name) for video in whole if video.name not in folders]) and not partial:
         raise ZvosError(
-            f"{len(missing)} of {len(videos)} sequences have no masks: {_some(missing)}. "
+            f"{len(missing)} of {len(whole)} sequences have no masks: {some(missing)}. "
             "Add them, or pass --partial to score the rest."
         )
-    names = {video.name for video in videos}
-    if len(names) < len(annotated):
-        what = "only the predicted sequences" if partial else f"the {split} split"
-        typer.echo(f"Scoring {what}: {len(names)} of {len(annotated)} annotated.", err=True)
-    if unused := [name for name in folders if name not in names]:
-        typer.echo(f"Not scored, being in another split or without annotations: {_some(unused)}", err=True)
-    return videos
-
-
-def _measure(saved: Sequence[SavedMasks], protocol: str, temporal: bool) -> Summary:
-    import os
-    from concurrent.futures import ThreadPoolExecutor
-
-    from rich.console import Console
-    from rich.progress import track
-
-    from zvos.metrics.protocols import summarize
-    from zvos.metrics.saved import SavedMasks
-    from zvos.metrics.temporal import counted, with_stability
-
-    console = Console(stderr=True)
-    by_name = {masks.video.name: masks for masks in saved}
-    pool = ThreadPoolExecutor(min(os.cpu_count() or 1, 8))  # decoding and morphology release the GIL
-
-    def each(work: Callable[[SavedMasks], T], names: list[str], title: str) -> dict[str, T]:
-        longest_first = sorted(names, key=lambda name: -len(by_name[name].files))
-        jobs = {name: pool.submit(work, by_name[name]) for name in longest_first}
-        for job in track(jobs.values(), title, console=console, transient=True, disable=not console.is_terminal):
-            job.result()
-        return {name: jobs[name].result() for name in names}
-
-    try:
-        groups = {name: masks.video.group for name, masks in by_name.items()}
-        summary = summarize(each(SavedMasks.scores, list(by_name), "J and F"), protocol, groups)
-        if temporal:
-            summary = with_stability(summary, each(SavedMasks.stability, counted(list(by_name)), "T"))
-            if summary["T_mean"] is None:
-                typer.echo("T is undefined: no two consecutive scored frames both show an object.", err=True)
-    finally:
-        pool.shutdown(cancel_futures=True)
-    return summary
-
-
-def _some(names: Sequence[str]) -> str:
-    return ", ".join(names[:5]) + (f" and {len(names) - 5} more" if len(names) > 5 else "")
+    videos, name = {video.name: video for video in whole if video.name in folders}, " and ".join(splits)
+    if len(videos) < len(annotated):
+        what = "only the predicted sequences" if partial else f"the {name} split"
+        typer.echo(f"Scoring {what}: {len(videos)} of {len(annotated)} annotated.", err=True)
+    if unused := [folder for folder in folders if folder not in videos]:
+        typer.echo(f"Not scored, being in another split or without annotations: {some(unused)}", err=True)
+    absent = len(missing) + sum(data.absent.get(split, 0) for split in splits)
+    return name, replace(data, train=(), dev=(), test=tuple(videos.values()), unsplit=False, absent={"test": absent})

@@ -4,6 +4,9 @@ import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
+
+import numpy as np
 
 from zvos.errors import ZvosError
 from zvos.images import read_frame
@@ -12,38 +15,51 @@ from zvos.structures import Video
 Size = tuple[int, ...]
 
 
-def check_videos(videos: Sequence[Video], *, reduced_masks: bool = False) -> Iterator[list[str]]:
-    """For each video, its unreadable and mismatched files. `reduced_masks` allows masks smaller than their frames."""
+class Checked(NamedTuple):
+    """What was found in one video."""
+
+    faults: list[str]  # unreadable and mismatched files
+    shares: list[float]  # of its frame that the object covers, in each label that could be read
+
+
+def check_videos(videos: Sequence[Video], *, reduced_masks: bool = False) -> Iterator[Checked]:
+    """`reduced_masks` allows masks smaller than their frames."""
     pool = ThreadPoolExecutor(os.cpu_count())
     try:
-        yield from pool.map(lambda video: list(_faults(video, reduced_masks)), videos)
+        yield from pool.map(lambda video: _check(video, reduced_masks), videos)
     finally:
         pool.shutdown(cancel_futures=True)
 
 
-def _faults(video: Video, reduced_masks: bool) -> Iterator[str]:
-    sizes: dict[int, Size] = {}
+def _check(video: Video, reduced_masks: bool) -> Checked:
+    faults, shares, sizes = [], [], dict[int, Size]()
     for index, frame in enumerate(video.frames):
         try:
             if os.path.lexists(frame):  # the index has already named those that are missing
                 sizes[index] = read_frame(frame).shape[:2]
         except ZvosError as error:
-            yield str(error)
+            faults.append(str(error))
     usual = Counter(sizes.values()).most_common(1)[0][0] if sizes else None
     for index, size in sizes.items():
         if usual and size != usual:
-            yield f"The frame {video.frames[index]} is {_text(size)}, but the rest of {video.name} is {_text(usual)}"
+            frame = video.frames[index]
+            faults.append(f"The frame {frame} is {_text(size)}, but the rest of {video.name} is {_text(usual)}")
     for index, label in video.labels.items():
+        masks = []
         for file in label.files:
             try:
-                size = label.decode(file).shape
+                masks.append(label.decode(file))
             except ZvosError as error:
-                yield str(error)
+                faults.append(str(error))
                 continue
+            size, frame = masks[-1].shape, video.frames[index]
             expected = sizes.get(index, size)
             fits = size[0] <= expected[0] and size[1] <= expected[1] if reduced_masks else size == expected
             if not fits:
-                yield f"The mask {file} is {_text(size)}, but its frame {video.frames[index]} is {_text(expected)}"
+                faults.append(f"The mask {file} is {_text(size)}, but its frame {frame} is {_text(expected)}")
+        if len({mask.shape for mask in masks}) == 1:
+            shares.append(np.count_nonzero(np.logical_or.reduce(masks)) / masks[0].size)
+    return Checked(faults, shares)
 
 
 def _text(size: Size) -> str:

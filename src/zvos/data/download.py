@@ -28,6 +28,10 @@ ARCHIVES = {
     "segtrack": (Archive("https://web.engr.oregonstate.edu/~lif/SegTrack2/SegTrackv2.zip"),),
 }
 STEPS = {
+    "visal": (
+        "Download ViSal (Wang, Shen and Shao, TIP 2015) from its authors: https://github.com/shenjianbing/videosal.",
+        "Unpack it into {folder}, which then holds ViSal/ and GroundTruth/.",
+    ),
     "youtube_vos": (
         "Register at https://youtube-vos.org and download train.zip of the 2018 or 2019 set.",
         "Unpack it into {folder}, which then holds train/JPEGImages, train/Annotations and train/meta.json.",

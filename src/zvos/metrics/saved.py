@@ -1,57 +1,97 @@
 """Scoring masks that are saved as files."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple, TypeVar
 
 import numpy as np
+from rich.console import Console
+from rich.markup import escape
+from rich.progress import track
 
-from zvos.images import mask_threshold, read_levels
+from zvos.masks.pixels import read_pixels
+from zvos.masks.reader import MaskReader
 from zvos.metrics.frame import contour_f, region_j
-from zvos.metrics.protocols import fit
-from zvos.metrics.temporal import sequence_stability
+from zvos.metrics.protocols import Summary, fit, summarize
+from zvos.metrics.saliency import frame_saliency, with_saliency
+from zvos.metrics.temporal import counted, sequence_stability, with_stability
 from zvos.structures import Mask, Video
 
+T = TypeVar("T")
 
-@dataclass
+
+class MaskFiles(NamedTuple):
+    """A method's files for the scored frames, by sequence and frame index, and how to read them."""
+
+    files: Mapping[str, Mapping[int, str]]
+    reader: MaskReader
+
+
+@dataclass(frozen=True)
 class SavedMasks:
-    """The predicted masks of one video, by the index of each scored frame.
+    """One method's predictions on some videos. `soft` are the probabilities that it saved beside its masks."""
 
-    A faint soft mask can look like a 0/1 mask or like ids. Once any file of the video proves to be soft, all of them
-    are cut at half their range.
-    """
-
-    video: Video
-    files: Mapping[int, str]
+    videos: Sequence[Video]
     protocol: str
-    _floor: float = field(default=0, init=False)  # the threshold that soft files have shown to apply
-    _thresholds: dict[int, float] = field(default_factory=dict, init=False)
+    masks: MaskFiles
+    soft: MaskFiles | None = None
 
-    def scores(self) -> dict[int, tuple[float, float]]:
-        scores = {index: self._score(index) for index in self.files}
-        return scores | {index: self._score(index) for index in self.files if self._thresholds[index] < self._floor}
+    def mask(self, name: str, index: int) -> Mask:
+        return self.masks.reader(self.masks.files[name][index])
 
-    def stability(self) -> float | None:
-        """T over the scored frames. Call `scores` first, which finds out whether the masks are soft."""
-        return sequence_stability(self._in_order())
+    def measure(self, *, temporal: bool = False, saliency: bool = False, title: str = "Scoring") -> Summary:
+        """The summary, with J and F of each frame under `per_frame`."""
+        groups = {video.name: video.group for video in self.videos}
+        found = _each(lambda video: self._score(video, saliency), self.videos, title)
+        summary = summarize({name: scores for name, (scores, _) in found.items()}, self.protocol, groups)
+        if saliency:
+            summary = with_saliency(summary, {name: curves for name, (_, curves) in found.items()}, groups)
+            summary["soft"] = bool(self.soft) or self.masks.reader.soft
+        if temporal:
+            names = counted(list(groups))
+            stable = [video for video in self.videos if video.name in names]
+            summary = with_stability(summary, _each(lambda v: sequence_stability(self._in_order(v)), stable, "T"))
+        summary["per_frame"] = {
+            video.name: {
+                Path(video.frames[index]).stem: [round(100 * value, 2) for value in pair]
+                for index, pair in found[video.name][0].items()
+            }
+            for video in self.videos
+        }
+        return summary
 
-    def _in_order(self) -> Iterator[Mask]:
-        for index in sorted(self.files):
-            if index - 1 not in self.files:
+    def _score(self, video: Video, saliency: bool) -> tuple[dict[int, tuple[float, float]], list[np.ndarray]]:
+        scores, curves = {}, []
+        for index, file in self.masks.files[video.name].items():
+            truth, pixels = video.labels[index].read(), read_pixels(file)
+            pred = fit(self.masks.reader.mask(pixels, file), truth, self.protocol, file)
+            scores[index] = region_j(pred, truth), contour_f(pred, truth)
+            if saliency:
+                if self.soft:
+                    pixels = read_pixels(self.soft.files[video.name][index])
+                curves.append(frame_saliency((self.soft or self.masks).reader.encoding.probability(pixels), truth))
+        return scores, [np.mean(curves, axis=0)] if curves else []
+
+    def _in_order(self, video: Video) -> Iterator[Mask]:
+        files = self.masks.files[video.name]
+        for index in sorted(files):
+            if index - 1 not in files:
                 yield np.zeros((1, 1), np.bool_)  # masks across a gap are not a pair
-            yield self._read(index)
+            yield self.mask(video.name, index)
 
-    def _score(self, index: int) -> tuple[float, float]:
-        truth = self.video.labels[index].read()
-        pred = fit(self._read(index), truth, self.protocol, self.files[index])
-        return region_j(pred, truth), contour_f(pred, truth)
 
-    def _read(self, index: int) -> Mask:
-        levels = read_levels(self.files[index])
-        if levels.dtype == np.bool_:
-            self._thresholds[index] = np.inf
-            return levels
-        threshold = self._thresholds[index] = max(mask_threshold(levels), self._floor)
-        mask = levels > threshold
-        if threshold > self._floor and np.count_nonzero(levels) > np.count_nonzero(mask):
-            self._floor = threshold
-        return mask
+def _each(work: Callable[[Video], T], videos: Iterable[Video], title: str) -> dict[str, T]:
+    videos, console = list(videos), Console(stderr=True)
+    pool = ThreadPoolExecutor(min(os.cpu_count() or 1, 8))  # decoding and morphology release the GIL
+    try:
+        jobs = {video.name: pool.submit(work, video) for video in sorted(videos, key=lambda v: -len(v.labels))}
+        for job in track(
+            jobs.values(), escape(title), console=console, transient=True, disable=not console.is_terminal
+        ):
+            job.result()
+        return {video.name: jobs[video.name].result() for video in videos}
+    finally:
+        pool.shutdown(cancel_futures=True)

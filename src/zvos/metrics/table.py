@@ -8,11 +8,12 @@ from rich.table import Table
 from rich.text import Text
 
 from zvos.metrics.protocols import MEASURES, Summary
+from zvos.metrics.saliency import SALIENCY
 
 
 def print_scores(summary: Summary, title: str = "") -> None:
-    """Print a row for each sequence, for each class if there are any, and for the mean."""
-    measures = [measure for measure in (*MEASURES, "T_mean") if measure in summary]
+    """Print a row for each sequence, for each class if there are any, and for the mean, then the marks."""
+    measures = [measure for measure in (*MEASURES, "T_mean", *SALIENCY) if measure in summary]
     table = Table(title=Text(title) if title else None, box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
     table.add_column("Sequence", overflow="fold")
     for measure in measures:
@@ -29,4 +30,8 @@ def print_scores(summary: Summary, title: str = "") -> None:
     if "classes" in summary:
         add("Mean of sequences", summary["over_sequences"])
     add(f"Mean of {len(summary['classes'])} classes" if "classes" in summary else "Mean", summary, "bold")
-    Console().print(table)
+    console = Console()
+    console.width = max(console.width, 16 + 7 * len(measures))  # rather wrap lines than cut figures short
+    console.print(table)
+    for mark in summary.get("marks", ()):
+        console.print(Text(f"Note: {mark}."), soft_wrap=True)

@@ -6,8 +6,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from zvos.data.sets import davis, duts, fbms, folder, segtrack, youtube_objects, youtube_vos
+from zvos.data.sets import davis, duts, fbms, folder, segtrack, visal, youtube_objects, youtube_vos
 from zvos.data.sets.index import Index, subfolders
+from zvos.data.sets.labels import blank_splits, decide_labels
 from zvos.errors import ZvosError
 from zvos.structures import DataSet
 
@@ -18,6 +19,7 @@ class Reader(NamedTuple):
     layout: str
     matches: Callable[[Path], bool]
     read: Callable[..., DataSet]
+    encoding: str | None = None  # of the published masks, which settles what the files leave open
 
 
 # `auto` takes the first that matches, so the general layouts come last.
@@ -26,37 +28,51 @@ READERS = {
     "davis17": Reader(davis.LAYOUT_17, davis.matches_17, davis.read_17),
     "youtube_vos": Reader(youtube_vos.LAYOUT, youtube_vos.matches, youtube_vos.read),
     "fbms": Reader(fbms.LAYOUT, fbms.matches, fbms.read),
-    "youtube_objects": Reader(youtube_objects.LAYOUT, youtube_objects.matches, youtube_objects.read),
-    "segtrack": Reader(segtrack.LAYOUT, segtrack.matches, segtrack.read),
-    "duts": Reader(duts.LAYOUT, duts.matches, duts.read),
+    "youtube_objects": Reader(youtube_objects.LAYOUT, youtube_objects.matches, youtube_objects.read, "0-255"),
+    "segtrack": Reader(segtrack.LAYOUT, segtrack.matches, segtrack.read, "0-255"),
+    "visal": Reader(visal.LAYOUT, visal.matches, visal.read, "0-255"),
+    "duts": Reader(duts.LAYOUT, duts.matches, duts.read, "0-255"),
     "pack": Reader(folder.PACK_LAYOUT, folder.matches_pack, folder.read_pack),
     "folder": Reader(folder.LAYOUT, folder.matches, folder.read),
 }
 
 
-def open_set(name: str, root: str | Path, **options: Any) -> DataSet:
-    """Index the set at `root`, which is its folder or that folder's parent. `name` is a reader's, or `auto`."""
+def open_set(
+    name: str, root: str | Path, *, encoding: object = None, option: str = "data.options.encoding={}", **options: Any
+) -> DataSet:
+    """Index the set at `root`, which is its folder or that folder's parent. `name` is a reader's, or `auto`.
+
+    `encoding` names that of the labels, and `option` is how messages tell the user to give it.
+    """
     data, index = index_set(name, root, **options)
     index.raise_faults(data.name)
+    data = read_labels(data, index, encoding, option)
+    if index.faults:
+        raise ZvosError(index.faults[0])
     if index.notes:
         more = f" (and {len(index.notes) - 1} more: see zvos data check)" if len(index.notes) > 1 else ""
         log.warning("%s%s", index.notes[0], more)
-    if folder.UNSPLIT in data.layout:
-        log.warning("%s has %s. To hold some out of training, list them in test.txt.", index.root, folder.UNSPLIT)
     return data
 
 
 def index_set(name: str, root: str | Path, **options: Any) -> tuple[DataSet, Index]:
-    """As `open_set`, but missing and mismatched files are collected in the `Index` and not raised."""
+    """The files alone, whose labels cannot be read before `read_labels`. Faults are collected in the `Index`."""
     name, found = _locate(name, Path(root).expanduser().resolve())
     known = list(inspect.signature(READERS[name].read).parameters)[1:]
     if unknown := sorted(options.keys() - known):
-        raise ZvosError(f"{name} has no option {unknown[0]!r}. Its options: {', '.join(known) or 'none'}")
+        raise ZvosError(f"{name} has no option {unknown[0]!r}. Its options: {', '.join([*known, 'encoding'])}")
     index = Index(found)
     data = READERS[name].read(index, **options)
     if not (data.train or data.dev or data.test or index.faults):
         raise ZvosError(f"There is no labelled video in {found}. Expected:\n{READERS[name].layout}")
     return data, index
+
+
+def read_labels(data: DataSet, index: Index, encoding: object, option: str) -> DataSet:
+    """An indexed set with its labels' encoding decided. Splits without an object join the faults in the `Index`."""
+    data = decide_labels(data, index.root, encoding, option, READERS[data.name].encoding)
+    index.faults += blank_splits(data, index.root, option)
+    return data
 
 
 def recognise(root: Path) -> list[tuple[str, Path]]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from zvos.data.sets.index import Index, stem, subfolders
+from zvos.data.sets.index import Index, count_absent, stem, subfolders
 from zvos.errors import ZvosError
 from zvos.structures import DataSet, Video
 
@@ -24,6 +24,7 @@ VAL = frozenset({
     "drift-chicane", "drift-straight", "goat", "horsejump-high", "kite-surf", "libby", "motocross-jump",
     "paragliding-launch", "parkour", "scooter-black", "soapbox",
 })  # fmt: skip
+SPLITS = {"train": TRAIN, "dev": DEV, "test": VAL}
 
 
 def official_splits(names: Iterable[str]) -> dict[str, list[str]] | None:
@@ -31,8 +32,7 @@ def official_splits(names: Iterable[str]) -> dict[str, list[str]] | None:
     names = list(names)
     if not names or not set(names) <= TRAIN | DEV | VAL:
         return None
-    splits = {"train": TRAIN, "dev": DEV, "test": VAL}
-    return {split: [name for name in names if name in members] for split, members in splits.items()}
+    return {split: [name for name in names if name in members] for split, members in SPLITS.items()}
 
 
 def matches_16(root: Path) -> bool:
@@ -69,7 +69,10 @@ def _read(index: Index, name: str, layout: str, lists: Path) -> DataSet:
             layout += f"; only {len(videos[split])} of {len(sequences)} {split} sequences on disk"
     train = tuple(video for video in videos.get("train", ()) if video.name not in DEV)
     dev = tuple(video for video in videos.get("train", ()) if video.name in DEV)
-    return DataSet(name, layout, train, dev, videos.get("val", ()))
+    trained = listed.get("train", {}).keys()
+    wanted = {"train": trained - DEV, "dev": trained & DEV, "test": listed.get("val", {})}
+    found = {"train": train, "dev": dev, "test": videos.get("val", ())}
+    return DataSet(name, layout, train, dev, found["test"], absent=count_absent(wanted, found))
 
 
 def _videos(index: Index, listed: Mapping[str, list[str]]) -> tuple[Video, ...]:

@@ -3,9 +3,10 @@
 from collections import Counter
 from collections.abc import Collection, Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 from zvos.data.sets import davis
-from zvos.data.sets.index import Index, images_in, subfolders
+from zvos.data.sets.index import Index, count_absent, images_in, subfolders
 from zvos.data.sets.youtube_objects import class_of
 from zvos.structures import DataSet, Video
 
@@ -19,10 +20,16 @@ PACK_LAYOUT = """pack/
   Annotations/[480p/][<class>/]<sequence>/<frame>.png
   JPEGFlows/ and ImageSets/ (optional)"""
 
-UNSPLIT = "no split lists, so every video is in both train and test"
+_UNSPLIT = "no split lists"
 _FRAMES, _MASKS = ("frames", "images", "jpegimages"), ("masks", "labels", "annotations")
 _LIST_FOLDERS = (".", "ImageSets", "ImageSets/480p", "ImageSets/2016", "ImageSets/2017")
 _SPLITS = ("train", "dev", "test")
+
+
+class _Splits(NamedTuple):
+    videos: dict[str, list[Video]]
+    origin: str
+    absent: dict[str, int]
 
 
 def matches(root: Path) -> bool:
@@ -46,7 +53,7 @@ def video_folders(tree: Path) -> dict[str, Path]:
     folders: dict[str, Path] = {}
     for name in subfolders(tree):
         nested = subfolders(tree / name)
-        if nested and not images_in(tree / name):
+        if nested and "masks" not in nested and not images_in(tree / name):  # `zvos segment` writes <video>/masks
             folders |= {f"{name}_{video}": tree / name / video for video in nested}
         else:
             folders[name] = tree / name
@@ -63,7 +70,9 @@ def _has_trees(root: Path) -> bool:
 
 
 def _read(index: Index, name: str, layout: str, protocol: str | None) -> DataSet:
-    splits, origin = _split_tree(index, pack=name == "pack") if _has_trees(index.root) else _split_folders(index)
+    splits, origin, absent = (
+        _split_tree(index, pack=name == "pack") if _has_trees(index.root) else _split_folders(index)
+    )
     train, dev, test = (tuple(splits.get(split, ())) for split in _SPLITS)
     dense = all(len(video.labels) == len(video.frames) for video in train + dev + test)
     if protocol is None:
@@ -71,29 +80,33 @@ def _read(index: Index, name: str, layout: str, protocol: str | None) -> DataSet
         if name == "pack" and not dense and len({video.group for video in test}) > 1 and all(v.group for v in test):
             protocol = "youtube-objects"
     layout += f", {'densely' if dense else 'sparsely'} labelled; {origin}"
-    return DataSet(name, layout, train, dev, test, protocol)
+    return DataSet(name, layout, train, dev, test, protocol, unsplit=origin == _UNSPLIT, absent=absent)
 
 
-def _split_tree(index: Index, *, pack: bool) -> tuple[dict[str, list[Video]], str]:
+def _split_tree(index: Index, *, pack: bool) -> _Splits:
     videos = _videos(index, index.root)
     lists = next((found for folder in _LIST_FOLDERS if (found := _by_split(index.root / folder, ".txt"))), {})
+    wanted: Mapping[str, Collection[str]]
     if lists:
-        splits, origin = _listed(index, lists, videos, subset=pack), "split by its lists"
+        listed = _listed(index, lists, videos, subset=pack)
         if pack and "dev" not in lists:
-            splits["dev"] = [name for name in splits["train"] if name in davis.DEV]
-            splits["train"] = [name for name in splits["train"] if name not in davis.DEV]
-    elif pack and (official := davis.official_splits(videos)):
-        splits, origin = official, "split as DAVIS-16, whose names it has"
+            listed["dev"] = [name for name in listed["train"] if name in davis.DEV]
+            listed["train"] = [name for name in listed["train"] if name not in davis.DEV]
+        wanted, origin = listed, "split by its lists"
+    elif pack and davis.official_splits(videos):
+        wanted = {split: sorted(names) for split, names in davis.SPLITS.items()}
+        origin = "split as DAVIS-16, whose names it has"
     else:
-        splits, origin = {"train": list(videos), "test": list(videos)}, UNSPLIT
-    return {split: [videos[name] for name in names] for split, names in splits.items()}, origin
+        wanted, origin = {"train": list(videos), "test": list(videos)}, _UNSPLIT
+    splits = {split: [videos[name] for name in names if name in videos] for split, names in wanted.items()}
+    return _Splits(splits, origin, count_absent(wanted, splits))
 
 
-def _split_folders(index: Index) -> tuple[dict[str, list[Video]], str]:
+def _split_folders(index: Index) -> _Splits:
     folders = _by_split(index.root, "")
     splits = {split: _videos(index, folder) for split, folder in folders.items()}
     _forbid_overlap(index, splits, folders)
-    return {split: list(videos.values()) for split, videos in splits.items()}, "split by its folders"
+    return _Splits({split: list(videos.values()) for split, videos in splits.items()}, "split by its folders", {})
 
 
 def _by_split(folder: Path, suffix: str) -> dict[str, Path]:
@@ -131,13 +144,12 @@ def _videos(index: Index, root: Path) -> dict[str, Video]:
 
 
 def _listed(index: Index, lists: dict[str, Path], videos: Collection[str], *, subset: bool) -> dict[str, list[str]]:
-    """Videos in no list go to train if it has no list, else to test if that has none."""
+    """The names, on disk or not. Videos in no list go to train if it has no list, else to test if that has none."""
     splits: dict[str, list[str]] = {split: [] for split in _SPLITS}
     for split, path in lists.items():
         for name in index.split(path):
-            if name in videos:
-                splits[split].append(name)
-            else:
+            splits[split].append(name)
+            if name not in videos:
                 # A mistyped test video would fall to train, unless train has a list of its own.
                 harmless = subset and "train" in lists
                 (index.notes if harmless else index.faults).append(f"{path} lists {name!r}, which is no labelled video")

@@ -3,14 +3,14 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Sized
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from zvos.errors import ZvosError
 from zvos.files import list_files, natural_key
-from zvos.images import IMAGE_SUFFIXES, read_annotation
-from zvos.structures import Label, Mask, Video
+from zvos.images import IMAGE_SUFFIXES
+from zvos.structures import Label, Video
 
 _LAST_NUMBER = re.compile(r"(\d+)\D*$")
 
@@ -51,12 +51,18 @@ def pair(files: Sequence[str], frames: Sequence[str]) -> list[int | None]:
     found = [by_stem.get(stem(file)) for file in files]
     if any(index is not None for index in found):
         return found
-    counts = Counter(map(_number, frames))
-    by_number = {n: index for index, n in enumerate(map(_number, frames)) if n is not None and counts[n] == 1}
-    return [by_number.get(n) if n is not None else None for n in map(_number, files)]
+    counts = Counter(map(number, frames))
+    by_number = {n: index for index, n in enumerate(map(number, frames)) if n is not None and counts[n] == 1}
+    return [by_number.get(n) if n is not None else None for n in map(number, files)]
 
 
-def _number(path: str) -> int | None:
+def count_absent(wanted: Mapping[str, Sized], found: Mapping[str, Sized]) -> dict[str, int]:
+    """For each split that is not whole, how many videos it lacks."""
+    counts = {split: len(names) - len(found.get(split, ())) for split, names in wanted.items()}
+    return {split: count for split, count in counts.items() if count > 0}
+
+
+def number(path: str) -> int | None:
     match = _LAST_NUMBER.search(stem(path))
     return int(match[1]) if match else None
 
@@ -96,7 +102,6 @@ class Index:
         mask_folders: Iterable[Path],
         *,
         dense: bool,
-        decode: Callable[[str], Mask] = read_annotation,
         group: str = "",
     ) -> Video:
         """A folder of frames with the masks in `mask_folders`, one folder an object. `dense` wants one a frame."""
@@ -106,7 +111,7 @@ class Index:
         for index in range(len(frames)) if dense else sorted(set().union(*objects.values())):
             files = tuple(masks[index] for masks in objects.values() if index in masks)
             if len(files) == len(objects):
-                labels[index] = Label(files, decode)
+                labels[index] = Label(files)
             else:
                 lacking = (folder for folder, masks in objects.items() if index not in masks)
                 self.faults += [f"The mask {folder / stem(frames[index])}.png is missing" for folder in lacking]

@@ -1,0 +1,4 @@
+dataset: visal
+root: null
+options: {encoding: null}
+edges: null

@@ -1,0 +1,1 @@
+"""Scores of several methods as tables, figures and a page: what `score`, `report` and `compare` share."""
