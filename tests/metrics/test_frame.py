@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from zvos.images import read_mask
+from zvos.masks.encodings import Nonzero
+from zvos.masks.reader import MaskReader
 from zvos.metrics.frame import contour_f, region_j
 
 
@@ -57,8 +58,9 @@ def test_frames_match_the_official_scores(samples, method):
     board = samples / "davis16-leaderboard"
     official = json.loads((board / f"scores/{method}.json").read_text())
     del official["id"]
+    read = MaskReader(Nonzero())
     for name, scores in official.items():
         for i in range(0, len(scores["J"]), 5):
-            pred, truth = (read_mask(board / tree / name / f"{i + 1:05d}.png") for tree in (method, "annotations"))
+            pred, truth = (read(board / tree / name / f"{i + 1:05d}.png") for tree in (method, "annotations"))
             expected = float(scores["J"][i]), float(scores["F"][i])
             assert (region_j(pred, truth), contour_f(pred, truth)) == pytest.approx(expected, abs=0.001)
