@@ -30,6 +30,12 @@ def softmax(values):
     return exponentials / exponentials.sum()
 
 
+def contrast(vectors):
+    """Each vector less the mean of all, then brought to mean 0 and variance 1."""
+    differences = [vector - np.mean(vectors, axis=0) for vector in vectors]
+    return [(d - d.mean()) / np.sqrt(d.var() + 1e-5) for d in differences]
+
+
 def linear(layer, vector):
     return array(layer.weight) @ np.array(vector) + (0 if layer.bias is None else array(layer.bias))
 

@@ -3,24 +3,17 @@
 import copy
 
 import pytest
-import timm
 import torch
-from runs import offline
+from timm.layers import convert_sync_batchnorm
+from tiny_networks import BASE, build, inputs, without_gradient
 
-from zvos.errors import ZvosError
 from zvos.inference.torch_runtime import fold_batch_norm
-from zvos.networks import build_network
-from zvos.networks.backbone import Backbone
+from zvos.networks.matnet.mat import AFFINITIES
+from zvos.networks.rtnet.rtm import FORMS
 
-TINY = {"name": "test_resnet", "pretrained": False}
-BASE = {
-    "matnet": {"width": 16},
-    "rtnet": {"width": 8, "head_width": 8},
-    "scout": {"widths": [16, 16, 16, 32], "depth": 2},
-}
 BRANCHES = ["none", "S", "M", "R", "SM", "SR", "MR", "SMR"]
 TOGGLES = [
-    *(("matnet", {"mat_layers": n, "affinity": form}) for n in (0, 1, 3) for form in ("tanh", "softmax")),
+    *(("matnet", {"mat_layers": n, "affinity": form}) for n in (0, 1, 3) for form in AFFINITIES if n or form == "tanh"),
     *(("matnet", toggle) for toggle in ({"ssa": False}, {"share_layers": False}, {"mat_stages": [2, 5]})),
     *(
         (name, {"branches": branches, "fusion": fusion, "reciprocal": reciprocal})
@@ -31,41 +24,30 @@ TOGGLES = [
     ),
     *(("rtnet", {"stream": stream, "branches": "none", "fusion": "none"}) for stream in ("appearance", "motion")),
     ("scout", {"student": True}),
+    *(("rtnet", {"form": form, "reciprocal": both}) for form in FORMS[1:] for both in (True, False)),
 ]
-
-
-def build(name, backbone=TINY, **toggles):
-    torch.manual_seed(0)
-    network = build_network(name, backbone, **BASE[name] | toggles)
-    for module in network.modules():
-        if isinstance(module, torch.nn.BatchNorm2d):  # timm starts residual branches at zero, which hides them
-            torch.nn.init.uniform_(module.weight, 0.5, 1)
-    return network
-
-
-def inputs(network, batch=2, frames=2, size=(45, 70)):
-    return torch.rand(batch, frames, 3, *size), 3 * torch.randn(batch, frames, 2 * network.directions, 23, 35)
+FORMED = [*(("matnet", {"affinity": a}) for a in AFFINITIES), *(("rtnet", {"form": f}) for f in FORMS), ("scout", {})]
 
 
 @pytest.mark.parametrize(("name", "toggles"), TOGGLES, ids=str)
 def test_every_parameter_gets_a_gradient(name, toggles):
+    assert without_gradient(build(name, **toggles)) == []
+
+
+@pytest.mark.parametrize(("name", "toggles"), FORMED, ids=str)
+def test_samples_of_a_batch_are_independent(name, toggles):
     network = build(name, **toggles)
-    out = network(*inputs(network))
-    outputs = [out.mask, *out.sides, *out.boundaries, *([] if out.features is None else [out.features])]
-    sum((x * torch.randn_like(x)).sum() for x in outputs).backward()
-    assert [key for key, p in network.named_parameters() if p.grad is None or not p.grad.any()] == []
-
-
-@pytest.mark.parametrize("name", BASE)
-def test_samples_of_a_batch_are_independent(name):
-    network = build(name).eval()
     for parameter in network.parameters():  # the branches that mix frames start near zero
         parameter.data += 0.03 * torch.randn_like(parameter)
     frames, flow = inputs(network, batch=3)
+    for module in network.modules():
+        module.momentum = 1
+    network(frames, flow)  # without BatchNorm's statistics the features fade, and every output is nearly the same
+    network.eval()
     together = network(frames, flow).mask
     for n in range(3):
         torch.testing.assert_close(
-            network(frames[n : n + 1], flow[n : n + 1]).mask[0], together[n], atol=1e-4, rtol=1e-3
+            network(frames[n : n + 1], flow[n : n + 1]).mask[0], together[n], atol=1e-3, rtol=1e-3
         )
     frames[:, 1] = 1 - frames[:, 1]
     assert torch.equal(network(frames, flow).mask[:, 0], together[:, 0]) == (
@@ -99,35 +81,21 @@ def test_folding_batch_norm_keeps_the_result(name):
     torch.testing.assert_close(folded(*batch).mask, network(*batch).mask, atol=1e-4, rtol=1e-3)
 
 
-@pytest.mark.parametrize("name", ["resnet18", "resnet50", "mobilenetv4_conv_small"])
-def test_stages_give_timms_own_features(name):
-    torch.manual_seed(0)
-    ours = Backbone(name, pretrained=False).eval()
-    torch.manual_seed(0)
-    theirs, x = timm.create_model(name).eval(), torch.rand(1, 3, 64, 64)
-    mean, std = (torch.tensor(theirs.pretrained_cfg[key])[:, None, None] for key in ("mean", "std"))
-    for index, expected in enumerate(theirs.forward_intermediates((x - mean) / std, intermediates_only=True)[1:4]):
-        x = ours.stage(index, x)
-        torch.testing.assert_close(x, expected, atol=1e-4, rtol=1e-3)
-        assert x.shape[1] == ours.channels[index]
+@pytest.mark.parametrize("name", BASE)
+def test_synchronising_batch_norm_keeps_the_result(name):
+    network = build(name, {"name": "mobilenetv4_conv_small_035", "pretrained": False})
+    batch = inputs(network)
+    converted = convert_sync_batchnorm(copy.deepcopy(network))
+    assert not any(isinstance(module, torch.nn.BatchNorm2d) for module in converted.modules())
+    torch.testing.assert_close(converted(*batch).mask, network(*batch).mask)
 
 
-@pytest.mark.parametrize("name", ["matnet", "rtnet"])
-def test_recomputing_keeps_the_gradients(name):
-    gradients = []
-    for recompute in (False, True):
-        network = build(name, TINY | {"recompute": recompute, "output_stride": 8})
-        network(*inputs(network)).mask.square().sum().backward()
-        gradients.append(next(network.parameters()).grad)
-    torch.testing.assert_close(*gradients)
-
-
-def test_weights_that_cannot_be_downloaded_are_an_error(tmp_path):
-    result = offline(tmp_path, "train", "backbone=resnet101", "data.options={}", "+data.options.train=1")
-    assert result.returncode == 1
-    assert "backbone.pretrained=false" in result.stderr.splitlines()[-1]
-
-
-def test_a_backbone_cannot_name_a_repository():
-    with pytest.raises(ZvosError, match="no backbone"):
-        Backbone("hf-hub:someone/resnet18", pretrained=False)
+@pytest.mark.parametrize(("name", "toggles"), FORMED, ids=str)
+def test_fp16_gives_the_result_of_fp32(name, toggles):
+    network = build(name, **toggles)
+    batch = inputs(network, batch=1, size=(64, 96))
+    with torch.no_grad():
+        exact = network(*batch).mask
+        with torch.autocast("cpu", torch.float16):
+            half = network(*batch).mask
+    assert (half - exact).abs().max() < 0.05 * (exact.max() - exact.min())

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import torch
-from loops import array, conv, conv_bn, linear, norm, randomized, relu, sigmoid, softmax, upsample
+from loops import array, contrast, conv, conv_bn, linear, norm, randomized, relu, sigmoid, softmax, upsample
 
 from zvos.networks.matnet import mat
 from zvos.networks.matnet.bar import BAR
@@ -30,6 +30,22 @@ def mat_layer(layer, a, m):
     return new_a, [relu(m[i] + gain_m * soft_m[i]) for i in range(count)]
 
 
+def gated_layer(layer, a, m):
+    """The forms `gated` and `aligned`."""
+    count, normed_a, normed_m = len(a), contrast(a), contrast(m)
+    soft_a = softmax([linear(layer.attend_appearance.score, v)[0] for v in normed_a])
+    soft_m = softmax([linear(layer.attend_motion.score, v)[0] for v in normed_m])
+    queries = [linear(layer.p, v) for v in normed_m]
+    keys = [linear(layer.q, v) + (queries[j] if layer.aligned else 0) for j, v in enumerate(normed_a)]
+    new_a, new_m = [], []
+    for i in range(count):
+        row = soft_a * np.exp([queries[i] @ key / len(key) ** 0.5 for key in keys])
+        gate = 2 * soft_m[i] / (soft_m[i] + 1 / count)
+        new_a.append(a[i] + gate * array(layer.gain_appearance) * sum(row[j] * a[j] for j in range(count)) / sum(row))
+        new_m.append(m[i] + gate * array(layer.gain_motion) * m[i])
+    return new_a, new_m
+
+
 @pytest.mark.parametrize("affinity", mat.AFFINITIES)
 @pytest.mark.parametrize("shared", [True, False])
 def test_mat(affinity, shared):
@@ -37,7 +53,9 @@ def test_mat(affinity, shared):
     appearance, motion = torch.rand(2, 1, 32, 3, 4, dtype=torch.float64)
     a, m = (list(array(x)[0].reshape(32, -1).T) for x in (appearance, motion))
     for index in range(3):
-        a, m = mat_layer(block.layers[0 if shared else index], a, m)
+        a, m = (mat_layer if affinity in ("softmax", "tanh") else gated_layer)(
+            block.layers[0 if shared else index], a, m
+        )
     for actual, expected in zip(block(appearance, motion), (a, m), strict=True):
         np.testing.assert_allclose(array(actual)[0].reshape(32, -1).T, expected, atol=1e-5)
 
@@ -63,6 +81,16 @@ def test_the_appearance_update_depends_on_the_flow(affinity):
     update, swapped = (block(appearance, m)[0] - appearance for m in (motion, other))
     assert update.norm() / appearance.norm() > 0.005
     assert (update - swapped).norm() / update.norm() > 0.05
+
+
+@pytest.mark.parametrize("affinity", mat.AFFINITIES)
+def test_the_update_survives_fp16_at_the_size_of_a_real_stage(affinity):
+    torch.manual_seed(0)
+    block, features = mat.MAT(16, 1, affinity), (3 * torch.randn(2, 1, 16, 20, 30)).relu().half()
+    exact = block(*features.float())[0] - features[0]
+    with torch.autocast("cpu", torch.float16):
+        half = block(*features)[0] - features[0].float()
+    assert (half - exact).norm() < 0.05 * exact.norm()
 
 
 def test_ssa():

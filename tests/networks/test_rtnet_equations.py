@@ -3,9 +3,10 @@
 import numpy as np
 import pytest
 import torch
-from loops import array, conv, linear, randomized, relu, sigmoid, softmax, upsample
+from loops import array, contrast, conv, linear, randomized, relu, sigmoid, softmax, upsample
 
-from zvos.networks.rtnet.network import Exchange
+from zvos.networks.rtnet.exchange import Exchange
+from zvos.networks.rtnet.rtm import FORMS, Design
 from zvos.networks.rtnet.stafm import STAFM
 
 
@@ -19,12 +20,17 @@ def scaled(module, *features):
     return [w * x + x for w, x in zip(weights, features, strict=False)]
 
 
-def transformed(module, target, source):
-    """Eq. 4-5."""
+def transformed(module, target, source, alike):
+    """Eq. 4-5. `alike` is the target's stream in the source's frame."""
     out, places = np.zeros_like(target), list(np.ndindex(target.shape[1:]))
     keys, values = (
         [linear(f, source[:, r, c]).reshape(module.heads, -1) for r, c in places] for f in (module.key, module.value)
     )
+    if module.aligned:
+        keys = [
+            key + linear(module.query, alike[:, r, c]).reshape(key.shape)
+            for key, (r, c) in zip(keys, places, strict=True)
+        ]
     for r, c in places:
         gathered = []
         for head, query in enumerate(linear(module.query, target[:, r, c]).reshape(module.heads, -1)):
@@ -36,25 +42,28 @@ def transformed(module, target, source):
 
 def gated(module, *features):
     """Eq. 7-8."""
-    return sigmoid(conv(module.conv, np.concatenate(features))) * features[0] + features[0]
+    weighted = sigmoid(conv(module.conv, np.concatenate(features))) * features[0]
+    return weighted + features[0] if module.gain is None else weighted * array(module.gain)[:, None, None]
 
 
 def salient(module, x):
     (x,) = scaled(module.scaling, x)
-    return gated(module.gating, transformed(module.transformation, x, x))
+    return gated(module.gating, transformed(module.transformation, x, x, x))
 
 
 def recurring(module, own, other):
     a, b = scaled(module.scaling, own, other)[0], scaled(module.scaling, other, own)[0]
-    return gated(module.gating, transformed(module.transformation, a, b), transformed(module.transformation, b, a))
+    return gated(
+        module.gating, transformed(module.transformation, a, b, b), transformed(module.transformation, b, a, a)
+    )
 
 
 def moving(module, appearance, motion, reciprocal):
     a, m = scaled(module.scaling, appearance, motion)
-    to_a = transformed(module.transformation["appearance"], a, m)
+    to_a = transformed(module.transformation["appearance"], a, m, a)
     if not reciprocal:
         return {"appearance": gated(module.gating["appearance"], to_a), "motion": 0}
-    to_m = transformed(module.transformation["motion"], m, a)
+    to_m = transformed(module.transformation["motion"], m, a, m)
     return {
         "appearance": gated(module.gating["appearance"], to_a, to_m),
         "motion": gated(module.gating["motion"], to_m, to_a),
@@ -62,13 +71,19 @@ def moving(module, appearance, motion, reciprocal):
 
 
 @pytest.mark.parametrize(("reciprocal", "pool", "head_width"), [(True, 1, 4), (False, 1, 3), (True, 2, 4)])
-def test_rtm(reciprocal, pool, head_width):
+@pytest.mark.parametrize("form", FORMS)
+def test_rtm(form, reciprocal, pool, head_width):
     """Eq. 9-13, on two samples of two frames."""
     streams = ["appearance", "motion"]
-    block = randomized(Exchange(streams, frozenset("SMR"), reciprocal, pool, (8, 2, head_width)))
+    block = randomized(Exchange(streams, dict.fromkeys("SMR"), Design(8, 2, head_width, form), reciprocal, pool))
     features = {stream: torch.randn(4, 8, 2 * pool, 3 * pool, dtype=torch.float64) for stream in streams}
-    result = block(features, 2, streams)
+    result = block(features, 2)
     small = {k: array(x).reshape(4, 8, 2, pool, 3, pool).max(axis=(3, 5)) for k, x in features.items()}
+    if form != "released":
+        small = {
+            k: np.array([np.transpose(contrast(y.reshape(8, 6).T)).reshape(8, 2, 3) for y in x])
+            for k, x in small.items()
+        }
     for frame, partner in enumerate([1, 0, 3, 2]):
         from_m = moving(block.M, small["appearance"][frame], small["motion"][frame], reciprocal)
         for stream, x in small.items():

@@ -1,6 +1,6 @@
 """Small parts that all networks use."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor, nn
@@ -8,6 +8,10 @@ from torch.nn import functional as F
 
 from zvos.flow.color import to_color
 from zvos.structures import Prediction
+
+Size = Sequence[int]  # (height, width)
+BlockFactory = Callable[[int], nn.Module]  # builds a block for features of that many channels
+IMAGENET = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)  # each colour's mean and deviation
 
 
 class Network(nn.Module):
@@ -19,25 +23,16 @@ class Network(nn.Module):
         raise NotImplementedError
 
 
-class Tap(nn.Module):
-    """Does nothing. Modules pass it their inner values, and `zvos.analysis.attention` listens."""
-
-    def forward(self, **values: Tensor) -> None:
-        pass
-
-
-class ImageNetInput(nn.Module):
-    """Normalises `(N, 3k, H, W)` pictures in [0, 1] as the backbones' training did."""
+class Normalize(nn.Module):
+    """Normalises `(N, 3k, H, W)` pictures in [0, 1] as a backbone's training did."""
 
     mean: Tensor
     scale: Tensor
 
-    def __init__(self, pictures: int = 1) -> None:
+    def __init__(self, mean: Sequence[float], deviation: Sequence[float], pictures: int = 1) -> None:
         super().__init__()
-        self.register_buffer("mean", torch.tensor([0.485, 0.456, 0.406] * pictures)[:, None, None], persistent=False)
-        self.register_buffer(
-            "scale", 1 / torch.tensor([0.229, 0.224, 0.225] * pictures)[:, None, None], persistent=False
-        )
+        self.register_buffer("mean", torch.tensor([*mean] * pictures)[:, None, None], persistent=False)
+        self.register_buffer("scale", 1 / torch.tensor([*deviation] * pictures)[:, None, None], persistent=False)
 
     def forward(self, x: Tensor) -> Tensor:
         return ((x - self.mean) * self.scale).contiguous(memory_format=torch.channels_last)
@@ -61,7 +56,7 @@ class Residual(nn.Module):
         return F.relu(x + self.body(x), inplace=True)
 
 
-def resize(x: Tensor, size: Sequence[int]) -> Tensor:
+def resize(x: Tensor, size: Size) -> Tensor:
     """Bilinear, and in the precision of `x`, which autocast would raise on a GPU."""
     if tuple(x.shape[-2:]) == tuple(size):
         return x
@@ -69,7 +64,7 @@ def resize(x: Tensor, size: Sequence[int]) -> Tensor:
         return F.interpolate(x, tuple(size), mode="bilinear", align_corners=False)
 
 
-def flow_pictures(flow: Tensor, size: Sequence[int]) -> Tensor:
+def flow_pictures(flow: Tensor, size: Size) -> Tensor:
     """`(N, 2k, h, w)` vectors as `k` colour pictures of the frames' size, `(N, 3k, H, W)`."""
     return resize(to_color(flow.unflatten(1, (-1, 2))).flatten(1, 2), size)
 
@@ -79,6 +74,11 @@ def tokens(x: Tensor) -> Tensor:
     return x.permute(0, 2, 3, 1).flatten(1, 2)
 
 
-def grid(x: Tensor, size: Sequence[int]) -> Tensor:
+def contrast(x: Tensor) -> Tensor:
+    """How each of `(N, HW, C)` tokens differs from its frame's mean, at unit variance whatever the features' scale."""
+    return F.layer_norm(x - x.mean(dim=1, keepdim=True), x.shape[-1:])
+
+
+def grid(x: Tensor, size: Size) -> Tensor:
     """The inverse of `tokens`."""
     return x.unflatten(1, tuple(size)).permute(0, 3, 1, 2)

@@ -4,7 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from zvos.networks.layers import Residual, Tap, conv_bn, resize
+from zvos.networks.layers import Residual, conv_bn, resize
+from zvos.networks.tap import Tap
 
 
 class JointConv(nn.Module):
@@ -59,7 +60,7 @@ class GlobalConvolution(nn.Module):
 class BAR(nn.Module):
     """Predicts the boundary from the bridge's features `z`, and refines the coarser decoder features with both."""
 
-    def __init__(self, channels: int, width: int, coarsest: bool) -> None:
+    def __init__(self, channels: int, width: int, coarsest: bool = False) -> None:
         super().__init__()
         hidden, head = width // 4, nn.Conv2d(width // 4, 1, 1)
         nn.init.constant_(head.get_parameter("bias"), -3.0)  # few pixels are on a boundary
@@ -72,7 +73,7 @@ class BAR(nn.Module):
         """Returns the features for the next block, and the boundary's logits."""
         logits = self.boundary(z)
         boundary = logits.sigmoid()
-        self.tap(boundary=boundary)
+        self.tap.gate("boundary", boundary)
         x = self.before(self.context(z, boundary))
         if coarser is not None:
             x = x + resize(coarser, x.shape[-2:])

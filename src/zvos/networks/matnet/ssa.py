@@ -2,7 +2,7 @@
 
 from torch import Tensor, nn
 
-from zvos.networks.layers import Tap
+from zvos.networks.tap import Tap
 
 
 class SSA(nn.Module):
@@ -23,5 +23,7 @@ class SSA(nn.Module):
         z = u * e[..., None, None]  # Eq. 9, channel attention
         p = self.spatial(z.amax(dim=1, keepdim=True)).sigmoid()  # Eq. 9, spatial attention
         g = self.scale(squeezed).sigmoid()
-        self.tap(channel_gate=e, spatial_gate=p, global_gate=g)
+        self.tap.gate("channel_gate", e)
+        self.tap.gate("spatial_gate", p)
+        self.tap.gate("global_gate", g)
         return u.addcmul(z, p * g[..., None, None])  # Eq. 10

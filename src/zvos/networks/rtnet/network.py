@@ -4,50 +4,20 @@ docs/papers.md lists the departures from the paper.
 """
 
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from zvos.errors import ZvosError
-from zvos.networks.backbone import Backbone
-from zvos.networks.layers import Network, Tap, flow_pictures, resize
+from zvos.networks.backbone import Pyramid
+from zvos.networks.layers import BlockFactory, Network, flow_pictures
 from zvos.networks.rtnet.decoder import Decoder
-from zvos.networks.rtnet.rtm import Moving, Recurring, Salient
-from zvos.networks.rtnet.stafm import STAFM, Sum, parse_toggles
+from zvos.networks.rtnet.exchange import Exchange
+from zvos.networks.rtnet.rtm import FORMS, Design
+from zvos.networks.rtnet.stafm import fusion_block, parse_toggles
 from zvos.structures import Prediction
 
-Streams = dict[str, Tensor]
 
-
-def streams_needed(branches: str, fusion: str) -> list[str]:
+def streams_needed(branches: str, fusion: str | BlockFactory) -> list[str]:
     """Without M and without fusion, flow cannot reach the mask, so there is no motion stream."""
     return ["appearance", "motion"] if "M" in parse_toggles(branches, fusion) or fusion != "none" else ["appearance"]
-
-
-class Exchange(nn.Module):
-    """Eq. 12-13: adds the S, R and M branches of one encoder stage to both streams' features."""
-
-    def __init__(
-        self, streams: list[str], branches: frozenset[str], reciprocal: bool, pool: int, shape: tuple[int, int, int]
-    ) -> None:
-        super().__init__()
-        self.pool = pool
-        self.S = nn.ModuleDict({stream: Salient(*shape) for stream in streams if "S" in branches})
-        self.R = nn.ModuleDict({stream: Recurring(*shape) for stream in streams if "R" in branches})
-        self.M = Moving(*shape, reciprocal) if "M" in branches else None
-        self.tap = Tap()
-
-    def forward(self, features: Streams, frames: int, wanted: list[str]) -> Streams:
-        small = {k: F.max_pool2d(x, self.pool, ceil_mode=True) if self.pool > 1 else x for k, x in features.items()}
-        self.tap(before=small["appearance"])
-        moving = self.M(small["appearance"], small["motion"]) if self.M else {}
-        result = {}
-        for stream in wanted:
-            x, terms = features[stream], [moving[stream]] if stream in moving else []
-            if self.S:
-                terms.append(self.S[stream](small[stream]))
-            if self.R:
-                terms.append(self.R[stream](small[stream], frames))
-            result[stream] = x + resize(sum(terms[1:], terms[0]), x.shape[-2:]) if terms else x
-        return result
 
 
 class RTNet(Network):
@@ -57,37 +27,52 @@ class RTNet(Network):
         encoders: Backbones for `appearance` (one picture) and `motion` (two). With only one, it is trained alone.
         branches: Any of the letters S (salient), M (moving) and R (recurring), or `none`.
         reciprocal: False keeps only M's direction from motion to appearance.
-        fusion: How the motion skips join the appearance decoder: `none`, `sum` or `stafm`.
+        fusion: How the motion skips join the appearance decoder: `none`, `sum`, `stafm`, or a factory.
+            `fusion(C)` builds a block from `(appearance, motion)`, each `(N, C, h, w)`, to one such tensor.
         width: The channels of the decoders' last stage.
         head_width: The width of an attention head. The stages have 1, 2, 4 and 8 heads.
+        form: RTM's: `released`, `gated` or `aligned`. See `zvos.networks.rtnet.rtm`.
+        salient: Replaces S. `salient(C)` builds a block from one stream's `(N, C, h, w)` to what is added to it.
+        moving: Replaces M. Its block takes `(appearance, motion)`, and returns what is added to each in a dict with
+            the key `appearance` and, if it changes that too, `motion`.
+        recurring: Replaces R. Its block takes one stream's features and T, the frames in each sample.
+        exchange: Replaces all of a stage's branches, unless `branches` is `none`. `exchange(C)` builds a block that
+            takes a dict of each stream's features, and T, and returns the dict of the changed features.
     """
 
     def __init__(
         self,
-        encoders: dict[str, Backbone],
+        encoders: dict[str, Pyramid],
         branches: str = "SMR",
         reciprocal: bool = True,
-        fusion: str = "stafm",
+        fusion: str | BlockFactory = "stafm",
         width: int = 64,
         head_width: int = 64,
+        form: str = "released",
+        salient: BlockFactory | None = None,
+        moving: BlockFactory | None = None,
+        recurring: BlockFactory | None = None,
+        exchange: BlockFactory | None = None,
     ) -> None:
         super().__init__()
         letters, streams = parse_toggles(branches, fusion), list(encoders)
         if streams != streams_needed(branches, fusion) and (letters or fusion != "none"):
             raise ZvosError("A stream trained alone needs model.branches=none and model.fusion=none")
+        if form not in FORMS:
+            raise ZvosError(f"model.form must be one of {', '.join(FORMS)}, not {form!r}")
         self.directions = 2 if "motion" in encoders else 0
         channels = encoders[streams[0]].channels
         self.encoders = nn.ModuleDict(encoders)
         self.decoders = nn.ModuleDict({stream: Decoder(channels, width) for stream in streams})
-        self.rtm = nn.ModuleDict(
-            {
-                str(i + 1): Exchange(streams, letters, reciprocal, 1 if i else 2, (c, 2**i, head_width))
-                for i, c in enumerate(channels)
-                if letters
-            }
-        )
+        branch_factories = {letter: {"S": salient, "M": moving, "R": recurring}[letter] for letter in letters}
+        self.rtm = nn.ModuleDict()
+        for i, c in enumerate(channels if letters else []):
+            design, pool = Design(c, 2**i, head_width, form), 1 if i else 2
+            self.rtm[str(i + 1)] = (
+                exchange(c) if exchange else Exchange(streams, branch_factories, design, reciprocal, pool, last=i == 3)
+            )
         skips = [] if fusion == "none" else channels[:3]
-        self.fusion = nn.ModuleDict({str(i + 1): STAFM(c) if fusion == "stafm" else Sum() for i, c in enumerate(skips)})
+        self.fusion = nn.ModuleDict({str(i + 1): fusion_block(fusion, c) for i, c in enumerate(skips)})
 
     def streams(self) -> list[nn.Module]:
         """The parts that are trained first, and frozen while RTM and STAFM learn."""
@@ -103,7 +88,7 @@ class RTNet(Network):
         for index, stage in enumerate("1234"):
             x = {stream: self.encoders[stream].stage(index, x[stream]) for stream in streams}  # type: ignore[operator]
             if stage in self.rtm:
-                x = self.rtm[stage](x, frames.shape[1], decoded if stage == "4" else streams)
+                x = self.rtm[stage](x, frames.shape[1])
             for stream in decoded:
                 fused = stream == "appearance" and stage in self.fusion
                 skips[stream].append(self.fusion[stage](x["appearance"], x["motion"]) if fused else x[stream])

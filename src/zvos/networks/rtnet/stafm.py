@@ -4,7 +4,8 @@ import torch
 from torch import Tensor, nn
 
 from zvos.errors import ZvosError
-from zvos.networks.layers import Tap
+from zvos.networks.layers import BlockFactory
+from zvos.networks.tap import Tap
 
 FUSIONS = ("none", "sum", "stafm")
 
@@ -28,7 +29,8 @@ class STAFM(nn.Module):
         a, m = appearance * w[..., None, None], motion * (1 - w[..., None, None])  # Eq. 15
         pooled = [pool(x, dim=1, keepdim=True) for x in (a, m) for pool in (torch.amax, torch.mean)]
         p = self.spatial(torch.cat(pooled, dim=1)).sigmoid()  # Eq. 16
-        self.tap(channel_weight=w, spatial_weight=p)
+        self.tap.gate("channel_weight", w)
+        self.tap.gate("spatial_weight", p)
         return m.addcmul(a - m, p)  # Eq. 17
 
 
@@ -39,11 +41,17 @@ class Sum(nn.Module):
         return appearance + motion
 
 
-def parse_toggles(branches: str, fusion: str) -> frozenset[str]:
+def fusion_block(fusion: str | BlockFactory, channels: int) -> nn.Module:
+    if isinstance(fusion, str):
+        return STAFM(channels) if fusion == "stafm" else Sum()
+    return fusion(channels)
+
+
+def parse_toggles(branches: str, fusion: str | BlockFactory) -> frozenset[str]:
     """Check RTNet's toggles, and return the branches that are on."""
     letters = frozenset() if str(branches).lower() == "none" else frozenset(str(branches).upper())
     if not letters <= set("SMR"):
         raise ZvosError(f"model.branches must be none or letters of SMR, not {branches!r}")
-    if fusion not in FUSIONS:
-        raise ZvosError(f"model.fusion must be none, sum or stafm, not {fusion!r}")
+    if fusion is None or (isinstance(fusion, str | int | float) and fusion not in FUSIONS):
+        raise ZvosError(f"model.fusion must be none, sum, stafm or a block of your own, not {fusion!r}")
     return letters

@@ -1,10 +1,13 @@
 """Scout's reasoning at stride 32: RTNet's S and R branches as a stack of transformer blocks."""
 
+from functools import partial
+
 import torch
 from torch import Tensor, nn
 
-from zvos.networks.layers import Tap, grid, tokens
-from zvos.networks.rtnet.rtm import Transformation, partners
+from zvos.networks.layers import grid, tokens
+from zvos.networks.rtnet.rtm import Design, Transformation, partners
+from zvos.networks.tap import Tap
 
 
 class ContextBlock(nn.Module):
@@ -18,7 +21,7 @@ class ContextBlock(nn.Module):
         self.branch = branch
         if branch:
             self.attention_norm = nn.LayerNorm(channels)
-            self.transformation = Transformation(channels, max(1, channels // 48), min(48, channels))
+            self.transformation = Transformation(Design(channels, max(1, channels // 48), min(48, channels)))
         self.local = nn.Conv2d(channels, channels, 3, padding=1, groups=channels)
         self.mlp = nn.Sequential(
             nn.LayerNorm(channels), nn.Linear(channels, 3 * channels), nn.GELU(), nn.Linear(3 * channels, channels)
@@ -30,8 +33,10 @@ class ContextBlock(nn.Module):
         x = tokens(features + self.local(features))
         if self.branch:
             normed = self.attention_norm(x)
-            sources = [self.transformation.key(normed), self.transformation.value(normed)]
-            if self.branch == "R" and frames > 1:
-                sources = [torch.cat([partners(s, frames, i) for i in range(1, frames)], dim=1) for s in sources]
-            x = x + self.transformation.attend(normed, *sources)
+            key, value = self.transformation.key(normed), self.transformation.value(normed)
+            shifts = range(1, frames) if self.branch == "R" and frames > 1 else range(1)
+            if shifts[0]:
+                key, value = (torch.cat([partners(y, frames, n) for n in shifts], dim=1) for y in (key, value))
+            show = partial(self.tap.attention, grid=features.shape[-2:], name=self.branch, partners=shifts)
+            x = x + self.transformation.attend(self.transformation.query(normed), key, value, show)
         return grid(x + self.mlp(x), features.shape[-2:])

@@ -11,12 +11,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from zvos.networks.backbone import Backbone
-from zvos.networks.layers import Network, Residual, Tap, conv_bn, resize
-from zvos.networks.rtnet.rtm import Moving
-from zvos.networks.rtnet.stafm import STAFM, Sum, parse_toggles
+from zvos.networks.backbone import Pyramid
+from zvos.networks.layers import BlockFactory, Network, Residual, conv_bn, resize
+from zvos.networks.rtnet.rtm import Design, Moving
+from zvos.networks.rtnet.stafm import Sum, fusion_block, parse_toggles
 from zvos.networks.scout.context import ContextBlock
 from zvos.networks.scout.semantics import CHANNELS, LAYERS, Semantics
+from zvos.networks.tap import Tap
 from zvos.structures import Prediction
 
 
@@ -40,7 +41,8 @@ class Scout(Network):
         patches: The grid of DINOv2 patches, or None to do without DINOv2.
         branches: Any of the letters S, M and R, or `none`, as in RTNet.
         reciprocal: False keeps only M's direction from motion to appearance.
-        fusion: How motion joins the decoder: `none`, `sum`, or `stafm` (at stride 16, with sums above it).
+        fusion: How motion joins the decoder: `none`, `sum`, `stafm`, or a factory as in RTNet. It applies at
+            stride 16, with sums at the others.
         widths: Channels at strides 4, 8, 16 and 32.
         depth: The number of context blocks, S and R in turn.
         student: Add a head that predicts DINOv2's features, for distillation in training.
@@ -48,11 +50,11 @@ class Scout(Network):
 
     def __init__(
         self,
-        appearance: Backbone,
+        appearance: Pyramid,
         patches: Sequence[int] | None = None,
         branches: str = "SMR",
         reciprocal: bool = True,
-        fusion: str = "stafm",
+        fusion: str | BlockFactory = "stafm",
         widths: Sequence[int] = (32, 64, 128, 240),
         depth: int = 6,
         student: bool = False,
@@ -79,9 +81,9 @@ class Scout(Network):
                 {str(i): conv_bn(sizes[i + 1], widths[i], 1, relu=False) for i in joined}
             )
         self.fusion = nn.ModuleDict(
-            {str(i): STAFM(widths[i]) if (fusion, i) == ("stafm", 2) else Sum() for i in range(4) if fusion != "none"}
+            {str(i): fusion_block(fusion, widths[i]) if i == 2 else Sum() for i in range(4) if fusion != "none"}
         )
-        self.M = Moving(widths[3], 2, 32, reciprocal and fusion != "none") if "M" in letters else None
+        self.M = Moving(Design(widths[3], 2, 32), reciprocal and fusion != "none") if "M" in letters else None
         kinds = [kind if kind in letters else None for kind in ("SR" * depth)[:depth]]
         self.context = nn.ModuleList(ContextBlock(widths[3], kind) for kind in kinds)
         self.reduce = nn.ModuleList(conv_bn(widths[i + 1], widths[i], 1, relu=False) for i in range(3))
@@ -110,7 +112,7 @@ class Scout(Network):
         for index, stage in enumerate(self.motion):
             x = stage(x)
             if str(index) in self.motion_lateral:
-                motion[index] = self.motion_lateral[str(index)](x)
+                motion[index] = resize(self.motion_lateral[str(index)](x), appearance[index].shape[-2:])
         if self.M:
             self.tap(before=appearance[3])
             moving = self.M(appearance[3], motion[3])

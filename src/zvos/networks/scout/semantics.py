@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from zvos.hub import load_pretrained
-from zvos.networks.layers import ImageNetInput, grid
+from zvos.networks.layers import IMAGENET, Normalize
 
 REPOSITORY = "facebook/dinov2-small"
 CHANNELS, PATCH = 384, 14
@@ -24,13 +24,10 @@ class Semantics(nn.Module):
     def __init__(self, patches: Sequence[int]) -> None:
         super().__init__()
         self.patches = tuple(patches)
-        self.normalize = ImageNetInput()
-        self.vit = load_pretrained("Dinov2Model", REPOSITORY)
-        embeddings = self.vit.embeddings
-        for name, (rows, columns) in (("landscape", self.patches), ("portrait", self.patches[::-1])):
-            like = torch.empty(1, rows * columns + 1, CHANNELS)
-            positions = embeddings.interpolate_pos_encoding(like, rows * PATCH, columns * PATCH)
-            self.register_buffer(name, positions.detach(), persistent=False)
+        self.normalize = Normalize(*IMAGENET)
+        if self.normalize.mean.is_meta:  # only a config is being checked, so nothing is downloaded
+            return
+        self.vit = load_pretrained("Dinov2Backbone", REPOSITORY, out_indices=list(LAYERS))
         self.register_state_dict_post_hook(_leave_out)
         self.register_load_state_dict_pre_hook(_put_back)
 
@@ -38,16 +35,9 @@ class Semantics(nn.Module):
         portrait = frames.shape[-2] > frames.shape[-1]
         size = self.patches[::-1] if portrait else self.patches
         frames = F.interpolate(frames, (size[0] * PATCH, size[1] * PATCH), mode="bilinear")
-        embeddings = self.vit.embeddings
-        x = embeddings.patch_embeddings(self.normalize(frames))
-        x = torch.cat([embeddings.cls_token.to(x.dtype).expand(x.shape[0], -1, -1), x], dim=1)
-        x = x + self.get_buffer("portrait" if portrait else "landscape")
-        taps = []
-        for depth, layer in enumerate(self.vit.encoder.layer, start=1):
-            x = layer(x)
-            if depth in LAYERS:
-                taps.append(self.vit.layernorm(x[:, 1:]))
-        return grid(torch.cat(taps, dim=2), size)
+        return torch.cat(self.vit(self.normalize(frames)).feature_maps, dim=1).contiguous(
+            memory_format=torch.channels_last
+        )
 
 
 def _leave_out(module: nn.Module, state: dict[str, Tensor], prefix: str, *_: Any) -> None:
