@@ -25,17 +25,19 @@ def write_video(
     bt709=False,
     aspect=None,
     audio=0,
+    beep=None,
     cover=False,
     options=None,
+    encoding=None,
 ):
     """Encode RGB frames at 25 a second, or at `times` in milliseconds.
 
     `turn` is the display's `(degrees anticlockwise, then mirrored)`, `audio` is seconds of silence, `cover` adds
-    cover art, and `options` go to the muxer.
+    cover art, `options` go to the muxer, and `encoding` to the encoder. A tone sounds for 0.1 s from `beep` seconds.
     """
     with av.open(str(path), "w", options=options or {}) as file:
         quality = {"crf": "10", "preset": "veryfast"} if codec == "libx264" else {}
-        stream = file.add_stream(codec, rate=25, options=quality)
+        stream = file.add_stream(codec, rate=25, options=quality | (encoding or {}))
         encoder = stream.codec_context
         encoder.height, encoder.width = frames[0].shape[:2]
         encoder.pix_fmt = pixels
@@ -58,7 +60,10 @@ def write_video(
             file.mux(stream.encode(frame))
         file.mux(stream.encode())
         if sound:
-            silence = av.AudioFrame.from_ndarray(np.zeros((1, 8000 * audio), np.float32), "fltp", "mono")
+            samples = np.zeros((1, 8000 * audio), np.float32)
+            if beep is not None:
+                samples[0, round(8000 * beep) :][:800] = 0.8 * np.sin(np.arange(800) / 2)
+            silence = av.AudioFrame.from_ndarray(samples, "fltp", "mono")
             silence.sample_rate, silence.pts = 8000, 0
             file.mux(sound.encode(silence) + sound.encode())
     return path
@@ -68,4 +73,27 @@ def cut_short(path, share=0.7):
     """Keep the start of a file, as a broken download does."""
     data = path.read_bytes()
     path.write_bytes(data[: int(len(data) * share)])
+    return path
+
+
+def counting_frames(count, height=48, width=64):
+    """Noisy frames whose top edge shows their number in binary, for `read_number`."""
+    frames = np.random.default_rng(0).integers(100, 140, (count, height, width, 3), np.uint8)
+    bits = np.arange(count)[:, None] >> np.arange(8) & 1
+    frames[:, :8, :64] = (255 * bits).repeat(8, 1)[:, None, :, None]
+    return frames
+
+
+def read_number(image):
+    return int((image[4, 4:64:8, 1] > 127) @ (1 << np.arange(8)))
+
+
+def zero_packet(path, number):
+    """Wipe a video packet, and in Matroska its header too, as a bad sector does."""
+    with av.open(str(path)) as file:
+        packet = list(file.demux(video=0))[number]
+    data = bytearray(path.read_bytes())
+    start = data.index(bytes(packet)) - (8 if path.suffix == ".mkv" else 0)
+    data[start : start + packet.size] = bytes(packet.size)
+    path.write_bytes(data)
     return path

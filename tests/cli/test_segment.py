@@ -1,5 +1,6 @@
 """`zvos segment` and `zvos.load` with the shipped models. Each form of input is tested in tests/inference."""
 
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -13,6 +14,7 @@ from runs import offline, process, read, zvos
 import zvos as package
 from zvos.errors import ZvosError
 from zvos.images import read_frame, read_mask, write_png
+from zvos.inference.sources import open_source
 from zvos.metrics.frame import region_j
 
 
@@ -61,7 +63,7 @@ def test_several_inputs_with_every_output(tmp_path):
     video = clips.write_video(tmp_path / "café, [1].mp4", FRAMES)
     for t, frame in enumerate(FRAMES):
         write_png(tmp_path / f"my frames/F{t + 5}.PNG", frame[:127, :223])
-    extras = ["--overlay", "--probabilities", "--cutouts"]
+    extras = ["--overlay", "--probabilities", "--cutouts", "--transparent", "webm", "--start", "0f"]
     zvos(tmp_path, "segment", video, "my frames", "-o", "out", "--model", "fast", *extras)
     found = masks(tmp_path / "out/café, [1]")
     assert np.mean([region_j(a, b) for a, b in zip(found, TRUTH, strict=True)]) > 0.9
@@ -98,15 +100,42 @@ def test_an_earlier_run_is_neither_mixed_nor_lost(tmp_path):
     assert len(masks(tmp_path / "out")) == 4
 
 
-@pytest.mark.parametrize("name", ["absent.mp4", "empty.mp4", "cut.mp4", "mixed"])
-def test_bad_input_gets_one_line(tmp_path, name):
+def test_each_bad_input_gets_one_line_and_the_rest_go_on(tmp_path):
     (tmp_path / "empty.mp4").touch()
     clips.cut_short(clips.write_video(tmp_path / "cut.mp4", FRAMES, options={"movflags": "faststart"}))
+    clips.write_video(tmp_path / "good.mp4", FRAMES[:2])
     for t in range(3):
         write_png(tmp_path / f"mixed/{t}.png", FRAMES[t][: 100 + t // 2])
-    result = process(tmp_path, "segment", name, "-o", "out", "--model", "fast")
-    assert (result.returncode, len(result.stderr.splitlines())) == (1, 1)
-    assert name in result.stderr
+    bad = ["absent.mp4", "empty.mp4", "cut.mp4", "mixed"]
+    result = process(tmp_path, "segment", *bad, "good.mp4", "-o", "out", "--model", "fast")
+    *lines, last = result.stderr.splitlines()
+    assert all(name in line for name, line in zip(bad, lines, strict=True))
+    assert (result.returncode, last) == (1, f"zvos: 4 of 5 inputs failed: {', '.join(bad)}")
+    assert len(masks(tmp_path / "out/good")) == 2
+
+
+@pytest.mark.parametrize(("sign", "status"), [(signal.SIGTERM, 143), (signal.SIGKILL, -9)])
+def test_a_stopped_batch_goes_on_where_it_was(tmp_path, sign, status):
+    clips.write_video(tmp_path / "a.mp4", FRAMES[:2])
+    clips.write_video(tmp_path / "b.mp4", FRAMES[:4])
+    arguments = ["segment", "a.mp4", "b.mp4", "-o", "out", "--model", "fast", "--overlay"]
+    script = f"""
+import os, zvos.cli.main, zvos.inference.outputs as outputs
+write = outputs.Writer.write
+def write_then_stop(writer, frame, logits):
+    write(writer, frame, logits)
+    if frame.name == "00002":
+        os.kill(os.getpid(), {sign.value})
+outputs.Writer.write = write_then_stop
+zvos.cli.main.main()
+"""
+    assert subprocess.run([sys.executable, "-c", script, *arguments], cwd=tmp_path).returncode == status
+    assert not (tmp_path / "out/b/overlay.mp4").exists()
+    written = (tmp_path / "out/a/overlay.mp4").stat().st_mtime_ns
+    zvos(tmp_path, *arguments)
+    assert (tmp_path / "out/a/overlay.mp4").stat().st_mtime_ns == written
+    assert len(masks(tmp_path / "out/b")) == len(list(open_source(tmp_path / "out/b/overlay.mp4"))) == 4
+    assert not list(tmp_path.rglob("*.partial"))
 
 
 def test_light_commands_import_neither_torch_nor_telemetry():
@@ -117,14 +146,3 @@ list(zvos.load("fast", device="cpu").segment(numpy.zeros((2, 64, 96, 3), "uint8"
 print([name for name in ("torch", "openvino_telemetry") if sys.modules.get(name)])
 """
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "[]\n"
-
-
-def test_overwrite_keeps_results_that_it_does_not_replace(tmp_path):
-    for name in "abc":
-        for t in range(2):
-            write_png(tmp_path / f"{name}/{t}.png", FRAMES[t])
-    zvos(tmp_path, "segment", *"abc", "-o", "out", "--model", "fast")
-    clips.cut_short(tmp_path / "b/1.png")
-    with pytest.raises(ZvosError, match="damaged"):
-        zvos(tmp_path, "segment", *"abc", "-o", "out", "--model", "fast", "--overwrite")
-    assert [len(masks(tmp_path / "out" / name)) for name in "abc"] == [2, 2, 2]

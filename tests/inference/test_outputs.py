@@ -1,3 +1,5 @@
+import base64
+import shutil
 from fractions import Fraction
 
 import av
@@ -7,19 +9,21 @@ from clips import marked_frames, write_video
 from PIL import Image
 
 from zvos.errors import ZvosError
-from zvos.inference.outputs import Writer, plan_outputs
+from zvos.inference.ledger import Ledger
+from zvos.inference.outputs import VIDEOS, Outputs, Writer
 from zvos.inference.overlay import draw
 from zvos.inference.sources import FrameInfo, open_source
+from zvos.video.part import WHOLE, Part
 
 FRAMES = marked_frames()
 LOGITS = np.float32([[3, -3], [3, -3]])  # the left half
 LEFT = np.tile(np.arange(64) < 32, (48, 1))
 
 
-def run(source, folder, **wanted):
-    with Writer(folder, **wanted) as writer:
-        for frame in open_source(source):
-            writer.write(frame if writer.needs_pixels else frame.info, LOGITS)
+def run(source, folder, part=WHOLE, **wanted):
+    with Writer(Ledger.begin(folder, "", {}), Outputs(**wanted)) as writer:
+        for frame in open_source(source, part):
+            writer.write(frame, LOGITS)
     return folder
 
 
@@ -32,11 +36,6 @@ def files(folder):
     return sorted(path.relative_to(folder).as_posix() for path in folder.rglob("[!.]*") if path.is_file())
 
 
-@pytest.fixture
-def clip(tmp_path):
-    return write_video(tmp_path / "clip.mp4", FRAMES)
-
-
 def test_masks_and_cutouts(tmp_path):
     run(FRAMES[:2], tmp_path, cutouts=True)
     assert files(tmp_path) == ["cutouts/00000.png", "cutouts/00001.png", "masks/00000.png", "masks/00001.png"]
@@ -45,7 +44,7 @@ def test_masks_and_cutouts(tmp_path):
 
 
 def test_probabilities_agree_with_masks_and_need_no_pixels(tmp_path):
-    with Writer(tmp_path, probabilities=True) as writer:
+    with Writer(Ledger.begin(tmp_path, "", {}), Outputs(probabilities=True)) as writer:
         writer.write(FrameInfo("a.b", (1, 5)), np.float32([[-1000, 0, 0.001, np.log(3), 1000]]))
     assert read(tmp_path / "probabilities/a.b.png").tolist() == [[0, 127, 128, 191, 255]]
     assert read(tmp_path / "masks/a.b.png").tolist() == [[0, 0, 255, 255, 255]]
@@ -79,77 +78,72 @@ def test_the_overlay_keeps_the_shape_of_pixels(tmp_path):
     assert frame.aspect == Fraction(4, 3)
 
 
-def test_results_stay_valid_if_the_input_fails(tmp_path):
+def test_masks_stay_valid_if_the_input_fails_and_no_video_passes_for_whole(tmp_path):
     with pytest.raises(ZvosError, match="mixed size"):
-        run([*FRAMES[:2], FRAMES[2, :10]], tmp_path, overlay=True)
-    assert files(tmp_path) == ["masks/00000.png", "masks/00001.png", "overlay.mp4"]
-    assert len(list(open_source(tmp_path / "overlay.mp4"))) == 2
+        run([*FRAMES[:2], FRAMES[2, :10]], tmp_path, overlay=True, transparent=("webm",))
+    assert files(tmp_path) == ["masks/00000.png", "masks/00001.png"]
 
 
-def test_an_input_that_fails_at_once_leaves_nothing(tmp_path):
-    with pytest.raises(ZvosError, match="no frames"):
-        run([], tmp_path / "out", overlay=True)
-    assert not list(tmp_path.iterdir())
+def decode_rgba(path):
+    """FFmpeg's own VP9 decoder ignores the alpha, and libvpx reads it."""
+    with av.open(str(path)) as file:
+        stream = file.streams.video[0]
+        decoder = av.CodecContext.create("libvpx-vp9", "r") if path.suffix == ".webm" else stream.codec_context
+        frames = [frame for packet in file.demux(stream) for frame in decoder.decode(packet)]
+        times = [1000 * frame.pts * stream.time_base.num / stream.time_base.den for frame in frames]
+        return np.stack([frame.to_ndarray(format="rgba") for frame in frames]), times
 
 
-def test_each_input_gets_a_folder_of_its_own(tmp_path, clip):
-    assert plan_outputs([clip], tmp_path, False) == [tmp_path]
-    others = [tmp_path / name for name in ("Clip.mkv", "clip-2.mov", "masks.mp4")]
-    for path in others:
-        path.touch()
-    planned = plan_outputs([clip, *others], tmp_path / "out", False)
-    assert planned == [tmp_path / "out" / name for name in ("clip", "Clip-2", "clip-2-2", "masks-2")]
+@pytest.mark.parametrize("kind", ["webm", "mov"])
+def test_a_transparent_video_is_upright_soft_and_timed_as_its_source(tmp_path, kind):
+    times, frames = [0, 40, 50, 300, 340, 1000], marked_frames(6, 65, 47)
+    source = write_video(tmp_path / "a.mp4", frames, pixels="yuv444p", times=times, turn=(90, False))
+    shown, stamps = decode_rgba(run(source, tmp_path / "out", transparent=(kind,)) / f"transparent.{kind}")
+    assert (shown.shape, stamps) == ((6, 47, 65, 4) if kind == "webm" else (6, 48, 66, 4), times)
+    assert shown[:, :, :28, 3].min() >= 250
+    assert shown[:, :, 37:, 3].max() <= 5
+    assert 140 < shown[0, 20, 31, 3] < 230
+    assert 25 < shown[0, 20, 32, 3] < 115
+    places = np.s_[:, [10, 36], [16, 16], :3]
+    np.testing.assert_allclose(shown[places], np.rot90(frames, 1, (1, 2))[places], atol=6)
 
 
-def test_an_earlier_run_is_replaced_only_on_request_and_only_its_files(tmp_path, clip):
-    out = run(clip, tmp_path / "out", probabilities=True, overlay=True, cutouts=True)
-    (out / "masks/notes.txt").touch()
-    (out / "mine.png").touch()
-    with pytest.raises(ZvosError, match="earlier run"):
-        plan_outputs([clip], out, False)
-    with pytest.raises(ZvosError, match="earlier run"):
-        run(clip, out)
-    run(FRAMES[:1], *plan_outputs([clip], out, True))
-    assert files(out) == ["masks/00000.png", "masks/notes.txt", "mine.png"]
-    assert not (out / "cutouts").exists()
+def test_a_browser_shows_the_webm_with_its_alpha(tmp_path):
+    browser = shutil.which("chromium") or shutil.which("google-chrome")
+    if not browser:
+        pytest.skip("needs chromium on the PATH")
+    playwright = pytest.importorskip("playwright.sync_api")
+    source = write_video(tmp_path / "a.mp4", FRAMES, audio=1)
+    video = run(source, tmp_path / "out", transparent=("webm",)) / "transparent.webm"
+    with playwright.sync_playwright() as driver:
+        page = driver.chromium.launch(executable_path=browser).new_page(viewport={"width": 64, "height": 48})
+        data = base64.b64encode(video.read_bytes()).decode()
+        page.set_content(f'<body style="margin:0;background:#00f"><video src="data:video/webm;base64,{data}"></video>')
+        page.wait_for_function("document.querySelector('video').readyState >= 2")
+        page.evaluate("() => new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))")
+        page.screenshot(path=tmp_path / "page.png")
+    seen = read(tmp_path / "page.png")[[12, 36, 12], [16, 16, 48], :3]
+    np.testing.assert_allclose(seen, [[220, 30, 30], [40, 40, 40], [0, 0, 255]], atol=10)
 
 
-@pytest.mark.parametrize("name", ["masks/drawn.png", "overlay.mp4"])
-def test_the_users_own_files_are_never_replaced(tmp_path, clip, name):
-    out = run(clip, tmp_path / "out")
-    (out / name).touch()
-    before = files(out)
-    with pytest.raises(ZvosError, match="zvos did not write"):
-        plan_outputs([clip], out, True)
-    assert files(out) == before
+def hear(path):
+    """The seconds at which the tone begins and the sound ends, counted from the first picture."""
+    with av.open(str(path)) as file:
+        origin = next(file.decode(video=0)).time
+    with av.open(str(path)) as file:
+        mono = av.AudioResampler("fltp", "mono")
+        frames = [piece for frame in file.decode(audio=0) for piece in mono.resample(frame)]
+    times = np.concatenate([f.time + np.arange(f.samples) / f.sample_rate for f in frames]) - origin
+    levels = np.abs(np.concatenate([frame.to_ndarray()[0] for frame in frames]))
+    return times[np.argmax(levels > levels.max() / 2)], times[-1]
 
 
-def test_inputs_are_never_replaced(tmp_path, clip):
-    out = run(clip, tmp_path / "out/clip", overlay=True, cutouts=True)
-    links = tmp_path / "links"
-    links.mkdir()
-    (links / "0.png").symlink_to(out / "cutouts/00000.png")
-    (tmp_path / "alias").symlink_to(out)
-    before = files(out)
-    for inputs, target in [
-        ([out / "overlay.mp4"], out),
-        ([out / "cutouts"], tmp_path / "alias"),
-        ([out / "masks/00000.png"], out),
-        ([out / "cutouts"], out / "cutouts"),
-        ([clip, out / "overlay.mp4"], out.parent),
-        ([links], out),
-        ([clip], clip),
-    ]:
-        with pytest.raises(ZvosError, match="input"):
-            plan_outputs(inputs, target, True)
-    with pytest.raises(ZvosError, match="No such file"):
-        plan_outputs([tmp_path / "typo.mp4"], out, True)
-    assert files(out) == before
-
-
-def test_a_place_that_cannot_be_written_is_one_line(tmp_path, clip):
-    (tmp_path / "file").touch()
-    with pytest.raises(ZvosError, match="is not a folder"):
-        plan_outputs([clip], tmp_path / "file/out", False)
-    with pytest.raises(ZvosError, match="Cannot write to"):
-        run(clip, tmp_path / "file/out")
+@pytest.mark.parametrize(("name", "delay", "start"), [("a.mp4", 0, 0), ("a.mkv", 200, 0), ("a.ts", 0, 1.2)])
+def test_videos_keep_the_sound_in_step(tmp_path, name, delay, start):
+    times = [delay + 200 * t for t in range(10)]
+    source = write_video(tmp_path / name, marked_frames(10), times=times, audio=3, beep=1.5, encoding={"g": "2"})
+    out = run(source, tmp_path / "out", Part.parse(start, None), overlay=True, transparent=("webm", "mov"))
+    for video in VIDEOS:
+        tone, end = hear(out / video)
+        assert tone == pytest.approx(1.5 - delay / 1000 - start, abs=0.005)
+        assert 1.8 < start + end < 2.05

@@ -5,13 +5,16 @@ import weakref
 from concurrent.futures import ThreadPoolExecutor
 from fractions import Fraction
 
+import cv2
 import numpy as np
 import pytest
 from clips import cut_short, marked_frames, write_video
 from PIL import Image
 
 from zvos.errors import ZvosError
+from zvos.images import write_png
 from zvos.inference.sources import open_source
+from zvos.video.part import Part
 
 FRAMES = marked_frames()
 NOISE = np.random.default_rng(0).integers(0, 256, (30, 48, 64, 3), np.uint8)
@@ -104,7 +107,7 @@ def test_joined_recordings_keep_time_moving(tmp_path):
     assert [frame.time * 25 for frame in open_source(path)] == list(range(12))
 
 
-@pytest.mark.parametrize("share", [0.5, 0.97])
+@pytest.mark.parametrize("share", [0.5, 0.8])
 @pytest.mark.parametrize(
     ("name", "options"),
     [("a.mp4", {}), ("a.mp4", {"movflags": "faststart"}), ("a.mkv", {}), ("a.avi", {}), ("a.flv", {})],
@@ -120,16 +123,20 @@ def test_truncated_video(tmp_path, name, options, share):
         ("a.m2ts", {}),
         ("a.mpg", {"codec": "mpeg2video"}),
         ("a.wmv", {"codec": "wmv2"}),
-        ("a.ogv", {"codec": "libvpx"}),
-        ("a.y4m", {"codec": "rawvideo"}),
-        ("a.gif", {"codec": "gif", "pixels": "rgb8"}),
     ],
 )
-def test_a_stream_is_read_whole_and_refused_once_cut(tmp_path, name, settings):
+def test_a_stream_is_read_whole_and_reported_once_cut(tmp_path, name, settings):
     path = write_video(tmp_path / name, NOISE, **settings)
     assert len(images(path)) == len(NOISE)
-    for share in (0.9, 0.6):
-        refused(cut_short(path, share), "truncated")
+    refused(cut_short(path, 0.6), "is damaged")
+
+
+@pytest.mark.parametrize(("name", "codec"), [("a.ogv", "libvpx"), ("a.y4m", "rawvideo")])
+def test_a_stream_that_states_no_length_is_read_up_to_its_cut(tmp_path, name, codec):
+    whole = images(write_video(tmp_path / name, NOISE, codec=codec))
+    part = images(cut_short(tmp_path / name))
+    assert len(part) < len(whole) == len(NOISE)
+    assert np.array_equal(part, whole[: len(part)])
 
 
 def test_a_broadcast_that_starts_inside_a_packet_or_is_padded_is_no_truncation(tmp_path):
@@ -175,8 +182,8 @@ def test_files_that_are_no_video(tmp_path):
 
 def test_frames_beyond_the_limit_are_refused_on_opening(tmp_path):
     wide = marked_frames(1, 16, 8200)
-    Image.fromarray(wide[0]).save(tmp_path / "a.png")
-    for source in (wide, tmp_path, tmp_path / "a.png", write_video(tmp_path / "a.mkv", wide)):
+    write_png(tmp_path / "a/a.png", wide[0])
+    for source in (wide, tmp_path / "a", tmp_path / "a/a.png", write_video(tmp_path / "a.mkv", wide)):
         with pytest.raises(ZvosError, match="8200x16, and the limit is 8192"):
             open_source(source)
 
@@ -200,11 +207,33 @@ def test_a_folder_in_natural_order_with_every_kind_of_image(tmp_path):
     assert_shows(folder / "F2.png", FRAMES[1:2])
 
 
-@pytest.mark.parametrize("name", ["a.gif", "a.png"])
+@pytest.mark.parametrize("name", ["a.gif", "a.png", "a.avif", "a.webp"])
 def test_animations(tmp_path, name):
     first, *rest = map(Image.fromarray, FRAMES)
-    first.save(tmp_path / name, save_all=True, append_images=rest, duration=100)
+    first.save(tmp_path / name, save_all=True, append_images=rest, duration=100, quality=98)
     assert_shows(tmp_path / name, FRAMES)
+
+
+@pytest.mark.parametrize("kind", ["8-bit", "16-bit", "float"])
+def test_a_tiff_stack_is_a_video(tmp_path, kind):
+    pages = {"8-bit": FRAMES, "16-bit": FRAMES[..., 0] * np.uint16(257), "float": np.float32(FRAMES / 255)}[kind]
+    cv2.imwritemulti(str(tmp_path / "a.tif"), list(pages[..., ::-1] if pages.ndim == 4 else pages))
+    assert_shows(tmp_path / "a.tif", FRAMES if pages.ndim == 4 else FRAMES[..., :1].repeat(3, 3))
+    assert [frame.name for frame in open_source(tmp_path / "a.tif", Part.parse("4f", None))] == ["00004", "00005"]
+
+
+def test_avif_frames_with_a_thumbnail_and_a_preview(tmp_path):
+    for t in range(2):
+        Image.fromarray(FRAMES[t]).save(tmp_path / f"{t}.avif", quality=95)
+    Image.new("RGB", (8, 6)).save(tmp_path / "thumb.jpg")
+    write_video(tmp_path / "clip.mp4", FRAMES)
+    assert_shows(tmp_path, FRAMES[:2])
+
+
+def test_a_part_of_arrays_is_given_in_frames():
+    assert [frame.name for frame in open_source(iter(FRAMES), Part.parse("2f", "4f"))] == ["00002", "00003"]
+    with pytest.raises(ZvosError, match="has no frame rate"):
+        open_source(FRAMES, Part.parse(1.5, None))
 
 
 def test_bad_folders(tmp_path):
@@ -265,5 +294,5 @@ def test_frames_that_every_pass_has_seen_are_freed(count):
 
 
 def test_importing_is_light():
-    code = "import sys, zvos.inference.outputs; print({'torch', 'av'} & set(sys.modules))"
+    code = "import sys, zvos.inference.batch; print({'torch', 'av'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import inspect
 import logging
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import Any, cast
@@ -13,13 +14,17 @@ import numpy as np
 
 from zvos.checkpoint import SHIPPED, load_network, locate, read_blueprint
 from zvos.errors import ZvosError
+from zvos.files import fingerprint
 from zvos.flow.estimators import DIS, Estimator, make_estimator
 from zvos.hardware import pick_device
+from zvos.inference.ledger import file_digest
 from zvos.inference.predictor import Predictor, Runtime, from_stream
 from zvos.inference.sources import FrameInfo, Source, SourceFrame, open_source
 from zvos.refine import make_refiner, to_mask
 from zvos.refine.logits import to_probability
 from zvos.structures import Frame, Logits, Mask
+from zvos.video.part import Part
+from zvos.video.source_frame import DamagedInput
 
 log = logging.getLogger(__name__)
 
@@ -40,33 +45,45 @@ class Segmenter:
         runtime: str = "auto",
         flip: bool = False,
         refine_settings: dict[str, Any] | None = None,
+        trust_code: bool = False,
     ) -> None:
         if precision not in ("auto", "bf16", "fp32") or runtime not in ("auto", "torch", "openvino"):
             raise ZvosError("The precision must be auto, bf16 or fp32, and the runtime auto, torch or openvino")
         self.path, self.shipped = locate(model), model in SHIPPED
-        self.blueprint = read_blueprint(self.path)
+        self.blueprint, self.trust_code = read_blueprint(self.path, trust_code), trust_code
         self.device, self.precision, self.runtime, self.flip = pick_device(device), precision, runtime, flip
         self.refine = refine or ("sam2" if model == "best" else "none")
         settings = ({"precision": precision} if self.refine == "sam2" else {}) | (refine_settings or {})
         self.refiner = make_refiner(self.refine, self.device, **settings)
 
-    def segment(self, video: Input) -> Iterator[Mask]:
-        """A boolean `(H, W)` mask for each frame of a video file, a folder of frames, or RGB arrays."""
-        return (to_mask(logits, frame.size) for frame, logits in self.run(open_source(video)))
+    def segment(self, video: Input, start: str | float | None = None, end: str | float | None = None) -> Iterator[Mask]:
+        """A boolean `(H, W)` mask for each frame of a video file, a folder of frames, or RGB arrays.
 
-    def probabilities(self, video: Input) -> Iterator[np.ndarray]:
+        `start` and `end` are seconds, a time such as `"1:30"`, or a frame such as `"120f"`.
+        """
+        results = self.run(open_source(video, Part.parse(start, end)))
+        return (to_mask(logits, frame.size) for frame, logits in results)
+
+    def probabilities(
+        self, video: Input, start: str | float | None = None, end: str | float | None = None
+    ) -> Iterator[np.ndarray]:
         """As `segment`, but float32 probabilities."""
-        return (to_probability(logits, frame.size) for frame, logits in self.run(open_source(video)))
+        results = self.run(open_source(video, Part.parse(start, end)))
+        return (to_probability(logits, frame.size) for frame, logits in results)
 
-    def run(self, source: Source, pixels: bool = False) -> Iterator[tuple[SourceFrame | FrameInfo, Logits]]:
+    def run(self, source: Source, pixels: bool = False) -> Generator[tuple[SourceFrame | FrameInfo, Logits]]:
         """Each frame with its logits. Full-size frames are not held: whatever needs `pixels` decodes them again."""
         refining = self.refine != "none"
         passes, seen = source.passes(1 + refining + pixels), deque[FrameInfo]()
+        damage: list[DamagedInput] = []
 
         def images() -> Iterator[Frame]:
-            for frame in passes[0]:
-                seen.append(frame.info)
-                yield frame.image
+            try:
+                for frame in passes[0]:
+                    seen.append(frame.info)
+                    yield frame.image
+            except DamagedInput as error:
+                damage.append(error)  # the frames that were read get their logits first
 
         pending = from_stream(images(), self.blueprint.inputs, self.estimator, self.blueprint.directions)
         stream = cast(Iterator[Logits], self.predictor(source.count or 0)(pending))
@@ -75,6 +92,24 @@ class Segmenter:
         for logits in stream:
             info = seen.popleft()
             yield next(passes[-1]) if pixels else info, logits
+        if damage:
+            raise damage[0]
+
+    @cached_property
+    def identity(self) -> dict[str, Any]:
+        """All of the model and its settings that can change a mask."""
+        code = sorted(Path(__file__).parents[1].rglob("*.py"))
+        if self.trust_code:
+            kinds = {type(module) for module in load_network(self.path, trust_code=True)[0].modules()}
+            code += sorted({Path(inspect.getfile(kind)) for kind in kinds})
+        return {
+            "model": file_digest(self.path),
+            "code": fingerprint([file_digest(file) for file in code]),
+            "refine": self.refine,
+            "flip": self.flip,
+            "precision": self.precision,
+            "runtime": self.runtime,
+        }
 
     @cached_property
     def estimator(self) -> Estimator | None:
@@ -84,7 +119,7 @@ class Segmenter:
         if self.blueprint.flow["kind"] == "files":
             log.warning("%s was trained on precomputed flow, which zvos cannot make. Using DIS.", self.path)
             return DIS()
-        return make_estimator(**self.blueprint.flow)
+        return make_estimator(**self.blueprint.flow, device=self.device)
 
     def predictor(self, frames: int) -> Predictor:
         """The network on the runtime that is fastest for a job of this many frames."""
@@ -105,4 +140,6 @@ class Segmenter:
     def _torch(self) -> Runtime:
         from zvos.inference.torch_runtime import TorchRuntime, fold_batch_norm
 
-        return TorchRuntime(fold_batch_norm(load_network(self.path)[0]).to(self.device), self.precision)
+        return TorchRuntime(
+            fold_batch_norm(load_network(self.path, self.trust_code)[0]).to(self.device), self.precision
+        )

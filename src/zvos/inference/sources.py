@@ -2,27 +2,31 @@
 
 import os
 import threading
-import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sized
 from dataclasses import dataclass
+from functools import partial
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
 
 from zvos.errors import ZvosError
-from zvos.files import list_files
 from zvos.images import IMAGE_SUFFIXES, read_frame
-from zvos.inference.source_frame import MAX_SIDE, FrameInfo, SourceFrame, check_size, numbered
+from zvos.inference.contents import TIFF_SUFFIXES, count_pages, look_inside
 from zvos.structures import Frame
+from zvos.video.part import WHOLE, Part
+from zvos.video.source_frame import BadInput, DamagedInput, FrameInfo, SourceFrame, check_size, list_some, numbered
 
 __all__ = ["FrameInfo", "Source", "SourceFrame", "input_name", "open_source"]
 
 
 @dataclass(frozen=True)
 class Source:
-    """An input. Each iteration reads it from the start, unless it is a one-shot iterator: then use `passes`."""
+    """An input. Each iteration reads it from the start, unless it is a one-shot iterator: then use `passes`.
+
+    Frames that cannot be read are left out, and `DamagedInput` names them after the last frame.
+    """
 
     name: str
     count: int | None  # for showing progress: a video file's may be an estimate
@@ -37,13 +41,13 @@ class Source:
             check_size(self.label, width, height)
             first = first or frame.info
             if frame.size != first.size:
-                raise ZvosError(
+                raise BadInput(
                     f"{self.label} has frames of mixed size: {first.name} is {first.size[1]}x{first.size[0]}, "
                     f"but {frame.name} is {width}x{height}"
                 )
             yield frame
         if first is None:
-            raise ZvosError(f"{self.label} has no frames")
+            raise BadInput(f"{self.label} has no frames, or none from the start to the end that were given")
 
     def passes(self, count: int) -> list[Iterator[SourceFrame]]:
         """Independent iterators, each of which may run in a thread of its own.
@@ -53,27 +57,32 @@ class Source:
         return [iter(self) for _ in range(count)] if self.repeatable else _share(iter(self), count)
 
 
-def open_source(source: str | Path | np.ndarray | Iterable[np.ndarray]) -> Source:
+def open_source(source: str | Path | np.ndarray | Iterable[np.ndarray], part: Part = WHOLE) -> Source:
     """A video file, an image, a folder of frames or arrays. What can be checked without decoding is checked now."""
     if not isinstance(source, str | os.PathLike):
-        return _open_arrays(source)
+        return _open_arrays(source, part)
     path = Path(source)
     try:
         if source == "" or not path.exists():
-            raise ZvosError(f"No such file or folder: {source}")
+            raise BadInput(f"No such file or folder: {source}")
         if path.is_dir():
-            return _open_images(path, [path / name for name in list_files(path, IMAGE_SUFFIXES)])
+            return _open_folder(path, part)
         if not path.is_file():
-            raise ZvosError(f"{path} is a pipe or a device: save the video to a file first")
+            raise BadInput(f"{path} is a pipe or a device: save the video to a file first")
         if not path.stat().st_size:
-            raise ZvosError(f"{path} is empty")
-        if path.suffix.lower() in IMAGE_SUFFIXES and not _probe_image(path):
-            return _open_images(path, [path])
+            raise BadInput(f"{path} is empty")
+        if path.suffix.lower() in IMAGE_SUFFIXES:
+            pages = count_pages(path)
+            if pages == 1:
+                return _open_images(path, [(path.stem, partial(read_frame, path))], part)
+            if path.suffix.lower() in TIFF_SUFFIXES:
+                return _open_images(path, [(numbered(n), partial(read_frame, path, n)) for n in range(pages)], part)
     except OSError as error:
-        raise ZvosError(f"Cannot read {path}: {error.strerror}") from error
-    from zvos.inference import video_file
+        raise BadInput(f"Cannot read {path}: {error.strerror}") from error
+    from zvos.video.reader import VideoFile
 
-    return Source(input_name(path), video_file.probe(path), str(path), lambda: video_file.read_video(path))
+    video = VideoFile(path, part)
+    return Source(input_name(path), video.count, str(path), video.frames)
 
 
 def input_name(path: Path) -> str:
@@ -81,43 +90,55 @@ def input_name(path: Path) -> str:
     return (path.name if path.is_dir() else path.stem) or "frames"
 
 
-def _open_images(path: Path, files: list[Path]) -> Source:
+def _open_folder(path: Path, part: Part) -> Source:
+    files, members = look_inside(path)
+    if members:
+        raise BadInput(f"{path} holds videos, such as {members[0].name}, and is not one itself: give one of them")
     if not files:
-        raise ZvosError(f"{path} has no frames: it holds no {', '.join(sorted(IMAGE_SUFFIXES))} files")
+        raise BadInput(f"{path} has no frames: it holds no videos and no {', '.join(sorted(IMAGE_SUFFIXES))} files")
     stems: dict[str, Path] = {}
     for file in files:
         other = stems.setdefault(file.stem.casefold(), file)
         if other != file:
-            raise ZvosError(f"{other.name} and {file.name} in {path} would get the same mask: remove or rename one")
-    _probe_image(files[0])
-    return Source(input_name(path), len(files), str(path), lambda: (SourceFrame(f.stem, read_frame(f)) for f in files))
+            raise BadInput(f"{other.name} and {file.name} in {path} would get the same mask: remove or rename one")
+    count_pages(files[0])  # for its check of the size
+    return _open_images(path, [(file.stem, partial(read_frame, file)) for file in files], part)
 
 
-def _probe_image(path: Path) -> bool:
-    """Refuse an image that is too large, before decoding it. Returns whether it is an animation."""
-    try:
-        with warnings.catch_warnings(action="ignore"), Image.open(path) as image:
-            check_size(path, *image.size)
-            return image.format in ("PNG", "WEBP") and getattr(image, "is_animated", False)
-    except Image.DecompressionBombError as error:
-        raise ZvosError(f"{path} is too large, and the limit is {MAX_SIDE} pixels a side: scale it down") from error
-    except OSError:
-        return False  # read_frame, which knows more kinds of image, reports it
+def _open_images(path: Path, images: list[tuple[str, Callable[[], Frame]]], part: Part) -> Source:
+    """`images` are each frame's name, and the function that reads it."""
+    images = images[part.as_slice(path)]
+
+    def read() -> Iterator[SourceFrame]:
+        faults: dict[str, ZvosError] = {}
+        for name, load in images:
+            try:
+                yield SourceFrame(name, load())
+            except ZvosError as error:
+                faults[name] = error
+        if faults:
+            first = next(iter(faults.values()))
+            if len(faults) == len(images):
+                raise BadInput(str(first))
+            raise DamagedInput(f"{path} is damaged, with no mask for {list_some(list(faults))}. {first}")
+
+    return Source(input_name(path), len(images), str(path), read)
 
 
-def _open_arrays(arrays: np.ndarray | Iterable[np.ndarray]) -> Source:
+def _open_arrays(arrays: np.ndarray | Iterable[np.ndarray], part: Part) -> Source:
     if isinstance(arrays, np.ndarray):
         if arrays.ndim < 3 or (arrays.ndim == 3 and arrays.shape[2] in (1, 3, 4)):
             arrays = arrays[None]
         if len(arrays):
             _to_rgb(arrays[0])
     if not isinstance(arrays, Iterable):
-        raise ZvosError(f"Expected a path, an array or an iterable of arrays, not {type(arrays).__name__}")
+        raise BadInput(f"Expected a path, an array or an iterable of arrays, not {type(arrays).__name__}")
+    kept = part.as_slice("The input")
     return Source(
         "frames",
-        len(arrays) if isinstance(arrays, Sized) else None,
+        len(range(len(arrays))[kept]) if isinstance(arrays, Sized) else None,
         "The input",
-        lambda: (SourceFrame(numbered(index), _to_rgb(array)) for index, array in enumerate(arrays)),
+        lambda: (SourceFrame(numbered(n), _to_rgb(x)) for n, x in islice(enumerate(arrays), kept.start, kept.stop)),
         repeatable=isinstance(arrays, np.ndarray | list | tuple),
     )
 
@@ -126,9 +147,9 @@ def _to_rgb(array: np.ndarray) -> Frame:
     """A copy, since a camera loop may fill the same buffer again."""
     array = np.asarray(array)
     if array.dtype != np.uint8:
-        raise ZvosError(f"Frames must be uint8 arrays, not {array.dtype}: scale them to 0-255 and convert them")
+        raise BadInput(f"Frames must be uint8 arrays, not {array.dtype}: scale them to 0-255 and convert them")
     if not array.size or not (array.ndim == 2 or (array.ndim == 3 and array.shape[2] in (1, 3, 4))):
-        raise ZvosError(f"A frame must be (H, W) or (H, W, C) with 1, 3 or 4 channels last, not {array.shape}")
+        raise BadInput(f"A frame must be (H, W) or (H, W, C) with 1, 3 or 4 channels last, not {array.shape}")
     check_size("The input", array.shape[1], array.shape[0])
     array = np.atleast_3d(array)
     return array.repeat(3, 2) if array.shape[2] == 1 else array[..., :3].copy()
