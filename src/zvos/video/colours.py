@@ -8,6 +8,7 @@ from pathlib import Path
 import av
 import cv2
 import numpy as np
+from av.filter import Graph
 from av.video.reformatter import VideoReformatter
 
 from zvos.structures import Frame
@@ -20,8 +21,8 @@ TO_BT709 = np.array([[1.6605, -0.5876, -0.0728], [-0.1246, 1.1329, -0.0083], [-0
 STEPS = 33  # of the look-up table along each colour
 
 
-def _filters(like: av.VideoFrame, *chain: tuple[str, dict[str, str]]) -> av.filter.Graph:
-    graph = av.filter.Graph()
+def _filters(like: av.VideoFrame, *chain: tuple[str, dict[str, str]]) -> Graph:
+    graph = Graph()
     graph.threads = 1
     source = graph.add(
         "buffer",
@@ -63,7 +64,7 @@ def _tone_table(transfer: int, primaries: int) -> str:
     return f"LUT_3D_SIZE {STEPS}\n" + "".join(f"{r:.5f} {g:.5f} {b:.5f}\n" for r, g, b in levels.tolist())
 
 
-def _conversion(like: av.VideoFrame) -> av.filter.Graph | None:
+def _conversion(like: av.VideoFrame) -> Graph | None:
     """The filters for a picture that FFmpeg's scaler alone gets wrong, or refuses."""
     if like.color_trc in (PQ, HLG):
         with tempfile.TemporaryDirectory() as folder:
@@ -84,7 +85,7 @@ class Converter:
         self.swaps_axes = abs(b) > abs(a)
         self.across, self.down = (c, b) if self.swaps_axes else (a, d)
         self.scaler = VideoReformatter()
-        self.graphs: dict[tuple[object, ...], av.filter.Graph | None] = {}
+        self.graphs: dict[tuple[object, ...], Graph | None] = {}
 
     def __call__(self, frame: av.VideoFrame) -> Frame:
         kind = frame.width, frame.height, frame.format.name, frame.colorspace, frame.color_trc
