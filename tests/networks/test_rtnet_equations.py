@@ -90,6 +90,7 @@ def test_rtm(form, reciprocal, pool, head_width):
             added = (
                 salient(block.S[stream], x[frame]) + recurring(block.R[stream], x[frame], x[partner]) + from_m[stream]
             )
+            added *= 1 if form == "released" else np.abs(array(features[stream][frame])).mean()
             expected = array(features[stream][frame]) + upsample(added, 2 * pool, 3 * pool)
             np.testing.assert_allclose(array(result[stream][frame]), expected, atol=1e-9)
 

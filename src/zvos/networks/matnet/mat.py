@@ -33,12 +33,12 @@ def transition(weights: Weights, query: Tensor, key: Tensor, value: Tensor) -> T
 
 
 def softmax_affinity(query: Tensor, key: Tensor) -> Tensor:
-    scores = query @ key.mT
+    scores = query @ key.transpose(-2, -1)
     return scores.softmax(dim=-1, dtype=scores.dtype)  # autocast would raise it to fp32 on a GPU
 
 
 def tanh_affinity(query: Tensor, key: Tensor) -> Tensor:
-    return (query @ key.mT).tanh()
+    return (query @ key.transpose(-2, -1)).tanh()
 
 
 class SoftAttention(nn.Module):

@@ -48,6 +48,11 @@ class Exchange(nn.Module):
             x = F.max_pool2d(x, self.pool, ceil_mode=True)
         return grid(contrast(tokens(x)), x.shape[-2:]) if self.normalize else x
 
+    def _add(self, x: Tensor, update: Tensor) -> Tensor:
+        if self.normalize:  # back at the features' scale, which differs tenfold between stages and backbones
+            update = update * x.detach().abs().mean(dim=(1, 2, 3), keepdim=True)
+        return x + resize(update, x.shape[-2:])
+
     def forward(self, features: dict[str, Tensor], frames: int) -> dict[str, Tensor]:
         small = {stream: self._read(x) for stream, x in features.items()}
         self.tap(before=small["appearance"])
@@ -59,5 +64,5 @@ class Exchange(nn.Module):
                 terms.append(self.S[stream](small[stream]))
             if self.R:
                 terms.append(self.R[stream](small[stream], frames))
-            result[stream] = x + resize(sum(terms[1:], terms[0]), x.shape[-2:]) if terms else x
+            result[stream] = self._add(x, sum(terms[1:], terms[0])) if terms else x
         return result

@@ -31,7 +31,8 @@ class RTNet(Network):
             `fusion(C)` builds a block from `(appearance, motion)`, each `(N, C, h, w)`, to one such tensor.
         width: The channels of the decoders' last stage.
         head_width: The width of an attention head. The stages have 1, 2, 4 and 8 heads.
-        form: RTM's: `released`, `gated` or `aligned`. See `zvos.networks.rtnet.rtm`.
+        form: RTM's: `released`, `gated` or `aligned`. See `zvos.networks.rtnet.rtm`. The last two normalise what
+            the branches read, a replaced one included, and scale what they return by the features' mean magnitude.
         salient: Replaces S. `salient(C)` builds a block from one stream's `(N, C, h, w)` to what is added to it.
         moving: Replaces M. Its block takes `(appearance, motion)`, and returns what is added to each in a dict with
             the key `appearance` and, if it changes that too, `motion`.

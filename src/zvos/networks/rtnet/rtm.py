@@ -2,9 +2,10 @@
 
 Features are `(N, C, H, W)`, where N runs over samples and then their frames.
 
-RTM has three forms. `released` is the authors'. `gated` reads normalised features, has gates that can close, and gives
-each channel of its result a gain. `aligned` also adds each position's query to its key, so that a position gathers from
-those that look like it: this is what tells M where in the other stream to look.
+RTM has three forms. `released` is the authors'. `gated` reads normalised features, has gates that can close, gives each
+channel of its result a gain, and adds that result in proportion to the features' size. `aligned` also adds each
+position's query to its key, so that a position gathers from those that look like it: this is what tells M where in the
+other stream to look.
 """
 
 from collections.abc import Callable
