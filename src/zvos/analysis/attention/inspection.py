@@ -43,7 +43,7 @@ def inspect_frames(
     trust_code: bool = False,
 ) -> list[View]:
     """As `inspect` for several frames, with one reading of the checkpoint and of the video."""
-    segmenter = Segmenter(checkpoint, refine="none")
+    segmenter = Segmenter(checkpoint, refine="none", trust_code=trust_code)
     network, blueprint = load_network(segmenter.path, trust_code)
     network.to(segmenter.device)
     if isinstance(video, Video):
