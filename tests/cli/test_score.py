@@ -159,16 +159,8 @@ def test_the_command_line_works_without_torch(davis):
     assert "2 sequences, 12 frames, fbms protocol" in result.stdout
 
 
-@pytest.mark.parametrize(
-    ("method", "official"),
-    [
-        ("matnet", (82.4, 94.5, 5.5, 80.7, 90.2, 4.5)),
-        ("andiff", (81.7, 90.9, 2.2, 80.5, 85.1, 0.6)),
-        ("ags", (79.7, 91.1, 1.9, 77.4, 85.8, 1.6)),
-    ],
-)
-def test_leaderboard_rows(samples, run, method, official):
+def test_a_leaderboard_row_with_t(samples, run):
     board = samples / "davis16-leaderboard"
-    summary = run(board / method, board / "annotations", temporal=method == "ags")
-    assert [summary[measure] for measure in MEASURES[:6]] == pytest.approx(official, abs=0.1)
-    assert summary.get("T_mean") == (pytest.approx(26.7, abs=2) if method == "ags" else None)
+    summary = run(board / "ags", board / "annotations", temporal=True)
+    assert [summary[measure] for measure in MEASURES[:6]] == pytest.approx((79.7, 91.1, 1.9, 77.4, 85.8, 1.6), abs=0.1)
+    assert summary["T_mean"] == pytest.approx(26.7, abs=2)

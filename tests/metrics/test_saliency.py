@@ -44,6 +44,13 @@ def test_one_frame_agrees_with_pysodmetrics(case):
     assert measures({"a": [case]}) == pytest.approx(REFERENCE[case], abs=0.001)
 
 
+@pytest.mark.parametrize("case", ["hard", "inverted", "nothing found"])
+def test_masks_and_levels_count_as_their_floats(case):
+    levels, truth = CASES[case]
+    for given in (levels, levels > 0):
+        np.testing.assert_allclose(frame_saliency(given, truth), frame_saliency(levels / 255, truth))
+
+
 def test_one_threshold_serves_all_frames():
     assert measures({"a": list(CASES)}) == pytest.approx(REFERENCE["together"], abs=0.001)
     assert measures({case: [case] for case in CASES}) == pytest.approx(REFERENCE["together"], abs=0.001)

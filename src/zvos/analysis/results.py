@@ -1,123 +1,221 @@
-"""Reads the jobs of a run or a sweep, and compares its rows."""
+"""Reads the jobs of a run or a sweep into rows. Jobs share a row only if they differ in nothing but their seed."""
 
 import csv
-import json
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
+from zvos.checkpoint import locate, read_blueprint
+from zvos.data.catalog import open_data
 from zvos.errors import ZvosError
-from zvos.files import natural_key
-from zvos.records import read_job
+from zvos.files import fingerprint, list_files, natural_key
+from zvos.images import read_mask
+from zvos.records import identity, read_job, read_json
+from zvos.reports.comparison import Benchmark, Comparison, Cost, Method, Scored, accepted_marks
+from zvos.reports.tables import differing, setting_text
+from zvos.structures import Mask, Video
 
-
-def _read(path: Path) -> dict[str, Any]:
-    try:
-        return json.loads(path.read_text(encoding="utf-8")) if path.exists() else {}
-    except ValueError as error:
-        raise ZvosError(f"{path} is damaged: {error}") from error
+NAMED = 3  # of the settings that set a job apart, in its row's label
+_EVALUATED = ("checkpoint", "refine", "flip", "flow", "encoding")  # the settings of a score that has no job
 
 
 @dataclass(frozen=True)
 class Job:
     folder: Path
-    config: dict[str, Any]
+    record: dict[str, Any]  # empty for an evaluation, or for a file of `zvos score`
     scores: dict[str, Any]
 
-    def curve(self, metric: str) -> dict[int, float]:
-        """A metric of the last stage by step. Where a resumed run went over steps again, the later value stands."""
-        stages = [name for name, changes in self.config.get("stages", {}).items() if changes is not None]
+    @property
+    def config(self) -> dict[str, Any]:
+        return self.record.get("config", {})
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return identity(self.record) if self.record else {k: self.scores[k] for k in _EVALUATED if k in self.scores}
+
+    @property
+    def scored_on(self) -> str:
+        """Equal for scores that can be paired."""
+        about = [self.scores.get(key) for key in ("data", "split", "protocol", "frames")]
+        return fingerprint([about, sorted(self.scores["sequences"])])
+
+    def curves(self) -> dict[str, dict[int, float]]:
+        """Each metric of the last stage by step. Where a resumed run went over steps again, the later value stands."""
+        stages = [name for name, changes in (self.config.get("stages") or {}).items() if changes is not None]
         files = (self.folder / "logs" / stages[-1]).glob("*/metrics.csv") if stages else []
-        points: dict[int, float] = {}
+        curves: dict[str, dict[int, float]] = {}
         for path in sorted(files, key=lambda path: natural_key(path.parent.name)):
-            with path.open(newline="") as file:
-                points |= {
-                    int(r["step"]): float(r[metric]) for r in csv.DictReader(file) if r.get(metric) and r.get("step")
-                }
-        return dict(sorted(points.items()))
+            with path.open(newline="", encoding="utf-8") as file:
+                for line in csv.DictReader(file):
+                    for metric, text in line.items():
+                        with suppress(ValueError, TypeError, KeyError):  # not logged at this step, or cut short
+                            step, value = int(line["step"]), float(text)
+                            curves.setdefault(metric, {})[step] = value
+        return {metric: dict(sorted(points.items())) for metric, points in curves.items()}
+
+    def model(self) -> Path | None:
+        """Its checkpoint, unless that is gone or would import the user's code."""
+        with suppress(ZvosError):
+            read_blueprint(path := locate(self.folder / "model.ckpt"))
+            return path
+        return None
+
+    def mask(self, sequence: str, frame: str) -> Mask | None:
+        with suppress(ZvosError):
+            return read_mask(self.folder / "masks" / sequence / f"{frame}.png")
+        return None
+
+    def videos(self) -> dict[str, Video]:
+        """Those that were scored, unless the data has moved or only the user's own code can read it."""
+        source = self.config.get("data")
+        if source and not source.get("_target_") and (self.folder / "masks").is_dir():
+            with suppress(ZvosError):
+                data = open_data(**source)
+                return {v.name: v for v in data.train + data.dev + data.test if v.name in self.scores["sequences"]}
+        return {}
+
+
+@dataclass(eq=False)
+class Row(Method):
+    """The finished jobs that differ only in their seed."""
+
+    jobs: list[Job] = field(default_factory=list)
+
+    def by_sequence(self, key: str) -> dict[str, float]:
+        """Means over seeds."""
+        return Scored([job.scores for job in self.jobs]).by("sequences", key)
 
 
 @dataclass
-class Row:
-    """The finished jobs that differ only in their seed."""
-
-    label: str
-    published: dict[str, float]
-    jobs: list[Job] = field(default_factory=list)
-
-    def values(self, key: str) -> np.ndarray:
-        return np.array([job.scores[key] for job in self.jobs], float)
-
-    def by_sequence(self, key: str) -> dict[str, float]:
-        """Means over seeds, for each sequence, or each class where the protocol averages classes."""
-        tables = [job.scores.get("classes") or job.scores["sequences"] for job in self.jobs]
-        return {name: float(np.mean([table[name][key] for table in tables])) for name in tables[0]}
-
-    def differences(self, baseline: "Row", key: str) -> dict[str, float]:
-        """This row less the baseline on each sequence. Empty unless both were scored on the same ones."""
-        if self is baseline or not self.jobs or not baseline.jobs:
-            return {}
-        ours, theirs = self.by_sequence(key), baseline.by_sequence(key)
-        return {name: ours[name] - theirs[name] for name in ours} if ours.keys() == theirs.keys() else {}
-
-
-def bootstrap(differences: list[float], draws: int = 10_000) -> tuple[float, float, float]:
-    """The mean of paired differences, and its 95% percentile interval from resampling them."""
-    values, rng = np.array(differences), np.random.default_rng(0)
-    low, high = np.percentile(rng.choice(values, (draws, len(values))).mean(axis=1), [2.5, 97.5])
-    return float(values.mean()), float(low), float(high)
-
-
-@dataclass(frozen=True)
-class Results:
-    title: str
-    rows: list[Row]
-    baseline: Row
-    problems: list[tuple[str, str]]  # a job's folder, and why it has no scores
+class Results(Comparison):
+    methods: Sequence[Row]
 
     @property
     def finished(self) -> list[Row]:
-        return [row for row in self.rows if row.jobs]
+        return [row for row in self.methods if row.jobs]
 
 
 def load_results(folder: Path, baseline: str | None = None) -> Results:
-    """`folder` is a job's, a sweep's, or one that holds jobs or evaluations."""
-    sweep = _read(folder / "sweep.json")
-    grid, planned = sweep.get("ablation") or {}, sweep.get("jobs")
-    if not planned:
-        found = [
-            path.parent
-            for name in ("job.json", "scores.json")
-            for path in [*folder.glob(name), *folder.glob(f"*/{name}")]
-        ]
-        planned = {str(path.relative_to(folder)): {"label": path.resolve().name, "row": None} for path in sorted(found)}
-    if not planned:
-        raise ZvosError(f"{folder} holds no run or sweep: there is no job.json, scores.json or sweep.json in it")
-    order = [None, *grid.get("rows", {})]
-    rows: dict[str, Row] = {}
-    problems = []
+    """`folder` is a job's or a sweep's, or holds jobs, evaluations or the files of `zvos score --json`."""
+    if not folder.is_dir():
+        raise ZvosError(f"{folder} is not a folder")
+    sweep = read_json(folder / "sweep.json")
+    grid = sweep.get("ablation") or {}
+    planned, order = sweep.get("jobs") or _found(folder), [None, *grid.get("rows", {})]
+    jobs: dict[str, list[Job]] = {}
+    grid_rows, problems = {}, []
     for name, entry in sorted(
-        planned.items(), key=lambda item: order.index(item[1]["row"]) if item[1]["row"] in order else 0
+        planned.items(), key=lambda job: order.index(job[1]["row"]) if job[1]["row"] in order else 0
     ):
-        published = grid.get("rows", {}).get(entry["row"], {}).get("published", {})
-        row = rows.setdefault(entry["label"], Row(entry["label"], published))
-        record, scores = read_job(folder / name), _read(folder / name / "scores.json")
-        status = record.get("status", "finished" if scores else "not started")
-        if status == "finished" and scores:
-            row.jobs.append(Job(folder / name, record.get("config", {}), scores))
-        else:
-            words = {
-                "running": "unfinished",
-                "finished": "finished without scores",
-                "failed": f"failed: {record.get('error')}",
-            }
-            problems.append((row.label if name == "." else name, words.get(status, status)))
+        label, job = (
+            entry["label"],
+            Job(folder / name, read_job(folder / name), _read_scores(folder / name / "scores.json")),
+        )
+        grid_rows[label], problem = entry["row"], _problem(job)
+        jobs.setdefault(label, []).extend([] if problem else [job])
+        problems += [(label if name == "." else name, problem)] if problem else []
+    for name in () if sweep or "." in planned else list_files(folder, {".json"}):
+        if scores := _read_scores(folder / name):
+            jobs[name if Path(name).stem in jobs else Path(name).stem] = [Job(folder / name, {}, scores)]
+    if not jobs:
+        raise ZvosError(f"{folder} holds no run or sweep: there is no job.json, sweep.json or file of scores in it")
+
+    benchmarks = _benchmarks([job for own in jobs.values() for job in own])
+    rows, default = {}, None
+    for label, own in jobs.items():
+        entry = grid.get("rows", {}).get(grid_rows.get(label), {})
+        for row in _rows(label, own, benchmarks, entry.get("published") or {}):
+            rows[row.label] = row
+            if grid and grid_rows.get(label) == grid.get("baseline"):
+                default = default or row
     if baseline is not None and baseline not in rows:
-        raise ZvosError(f"There is no row {baseline!r}. The rows are: {', '.join(rows)}")
-    default = next(
-        (entry["label"] for entry in planned.values() if grid and entry["row"] == grid.get("baseline")), None
-    )
-    chosen = rows[baseline or default or next(iter(rows))]
-    return Results(grid.get("title") or folder.resolve().name, list(rows.values()), chosen, problems)
+        raise ZvosError(f"There is no row {baseline!r}. The rows are: {'; '.join(rows)}")
+    chosen = rows[baseline] if baseline else default or next(iter(rows.values()))
+    title = grid.get("title") or folder.resolve().name
+    return Results(title, list(benchmarks.values()), list(rows.values()), chosen, problems)
+
+
+def _found(folder: Path) -> dict[str, dict[str, Any]]:
+    """The jobs and evaluations in a folder that no sweep planned."""
+    scores = [path for pattern in ("job.json", "*/job.json", "*/scores.json") for path in folder.glob(pattern)]
+    if (folder / "scores.json").exists() and len(list_files(folder, {".json"})) - (folder / "cost.json").exists() == 1:
+        scores.append(folder / "scores.json")  # with others beside it, it is one more file of `zvos score`
+    places = sorted({path.parent for path in scores})
+    return {str(path.relative_to(folder)): {"label": path.resolve().name, "row": None} for path in places}
+
+
+def _read_scores(path: Path) -> dict[str, Any]:
+    """Nothing, if the file is about something else."""
+    scores = read_json(path)
+    is_summary = isinstance(scores, dict) and "J_mean" in scores and isinstance(scores.get("sequences"), dict)
+    return scores if is_summary else {}
+
+
+def _problem(job: Job) -> str | None:
+    status = job.record.get("status", "finished" if job.scores else "not started")
+    if status == "finished":
+        return None if job.scores else "finished without scores"
+    return {"running": "unfinished", "failed": f"failed: {job.record.get('error')}"}.get(status, status)
+
+
+def _benchmarks(jobs: Sequence[Job]) -> dict[str, Benchmark]:
+    """By `scored_on`."""
+    benchmarks: dict[str, Benchmark] = {}
+    for job in jobs:
+        if earlier := benchmarks.get(job.scored_on):
+            benchmarks[job.scored_on] = replace(earlier, videos=earlier.videos or job.videos())
+            continue
+        scores = job.scores
+        data, layout = scores.get("data", "annotations"), scores.get("layout") or scores.get("annotations", "")
+        name = " ".join(filter(None, [data, scores.get("split")]))
+        if any(other.name == name for other in benchmarks.values()):
+            name = f"{name} ({len(benchmarks) + 1})"
+        split = f"{scores['split']} split, " if "split" in scores else ""
+        description = f"{data}, {split}{len(scores['sequences'])} sequences"
+        benchmarks[job.scored_on] = Benchmark(name, description, "merged" in layout, job.videos())
+    return benchmarks
+
+
+def _rows(
+    label: str, jobs: Sequence[Job], benchmarks: Mapping[str, Benchmark], published: Mapping[str, float]
+) -> Iterator[Row]:
+    """A row for each kind of job under one label, named by what sets it apart."""
+    figures = {f"{measure}_mean": value for measure, value in published.items()}
+    kinds: dict[str, list[Job]] = {}
+    for job in jobs:
+        kinds.setdefault(fingerprint([job.settings, job.scored_on]), []).append(job)
+    if not kinds:
+        yield Row(label, published={"": figures})
+    traits = [alike[0].settings | {"scored on": benchmarks[alike[0].scored_on].name} for alike in kinds.values()]
+    keys = differing(traits)
+    for number, (alike, own) in enumerate(zip(kinds.values(), traits, strict=True), start=1):
+        words = [f"{key}={setting_text(own.get(key))}" for key in keys[:NAMED]]
+        words += [f"variant {number}"] if len(kinds) > 1 and not 0 < len(keys) <= NAMED else []
+        first, name = alike[0], benchmarks[alike[0].scored_on].name
+        scored = Scored([job.scores for job in alike], first.mask if (first.folder / "masks").is_dir() else None)
+        yield Row(
+            f"{label} ({', '.join(words)})" if words else label,
+            {name: scored},
+            {name: figures},
+            list(dict.fromkeys(mark for job in alike for mark in _marks(job))),
+            first.settings,
+            Cost(first.scores["parameters"]) if "parameters" in first.scores else None,
+            list(alike),
+        )
+
+
+def _marks(job: Job) -> Iterator[str]:
+    yield from accepted_marks(job.record)
+    if job.record and not job.record.get("provenance"):
+        yield "provenance unknown"
+    if "marks" not in job.scores and _scored_what_it_trained_on(job):
+        yield "trained on these videos"
+
+
+def _scored_what_it_trained_on(job: Job) -> bool:
+    """Release 0.1 recorded no marks, but its config and layout tell."""
+    stages = [job.config, *filter(None, (job.config.get("stages") or {}).values())]
+    on_dev = job.scores.get("split") == "dev" and any(stage.get("train", {}).get("use_dev") for stage in stages)
+    return bool(job.record) and (on_dev or "both train and test" in job.scores.get("layout", ""))

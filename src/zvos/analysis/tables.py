@@ -1,115 +1,84 @@
-"""The results table as Markdown, LaTeX and CSV. Names and errors stay plain text in each."""
+"""A sweep's table: each row's seeds, scores, change from the baseline and cost, beside the paper's figures."""
 
-import io
-import re
-from csv import DictWriter
-from typing import Any
+from statistics import fmean
 
-from zvos.analysis.results import Results, Row, bootstrap
+from zvos.analysis.results import Results, Row
+from zvos.errors import ZvosError
+from zvos.reports import formats, tables
+from zvos.reports.table import Cell, Column, Table
 
-
-def numbers(row: Row, baseline: Row) -> dict[str, Any]:
-    """One row's figures; None where there is none."""
-    record: dict[str, Any] = {"row": row.label, "seeds": len(row.jobs)}
-    for measure in ("J", "F"):
-        values, paired = row.values(f"{measure}_mean"), list(row.differences(baseline, f"{measure}_mean").values())
-        record[measure] = values.mean() if len(values) else None
-        record[f"{measure}_std"] = values.std(ddof=1) if len(values) > 1 else None
-        change = bootstrap(paired) if paired else (None, None, None)
-        record |= {f"{measure}_{part}": value for part, value in zip(("change", "low", "high"), change, strict=True)}
-    for key in ("parameters", "frames_per_second"):
-        record[key] = row.values(key).mean() if row.jobs else None
-    return record | {f"published_{measure}": row.published.get(measure) for measure in ("J", "F")}
+ATTENDED = 3  # frames of each sequence on which attention is measured
 
 
-def cells(results: Results) -> list[list[str]]:
-    """The header and the rows, as text. Columns with nothing in them are left out."""
-    table = []
-    for record in (numbers(row, results.baseline) for row in results.rows):
-
-        def text(template: str, *keys: str, record: dict[str, Any] = record) -> str:
-            return "" if record[keys[0]] is None else template.format(*(record[key] for key in keys))
-
-        line = {"Row": record["row"], "Seeds": str(record["seeds"])}
-        for m in ("J", "F"):
-            line[m] = text("{:.1f}", m) + text(" ± {:.1f}", f"{m}_std")
-            line[f"Δ{m} [95% interval]"] = text("{:+z.1f} [{:+z.1f}, {:+z.1f}]", f"{m}_change", f"{m}_low", f"{m}_high")
-        line["Parameters"] = "" if record["parameters"] is None else f"{record['parameters'] / 1e6:.2f} M"
-        line["Frames/s"] = text("{:.1f}", "frames_per_second")
-        line |= {f"Published {m}": text("{:g}", f"published_{m}") for m in ("J", "F")}
-        table.append(line)
-    header = [name for name in table[0] if any(line[name] for line in table)]
-    return [header, *([line[name] for name in header] for line in table)]
+def sweep_table(results: Results) -> Table:
+    rows, (labels, marks) = results.methods, results.labels(results.benchmarks)
+    columns = [Column("Seeds", [tables.figure_cell(len(row.jobs), "{}") for row in rows])]
+    for benchmark in results.benchmarks:
+        for key, name in tables.MEANS.items():
+            cells = [tables.score_cell(row, benchmark, key) for row in rows]
+            columns.append(Column(name, cells, tables.group_name(results, benchmark)))
+            columns += [] if key == "JF_mean" else [tables.change_column(results, rows, benchmark, key)]
+    columns.append(Column("J&F before", [_before(row) for row in rows]))
+    columns += tables.cost_columns(rows)
+    for key in ("J_mean", "F_mean"):
+        figures = (next(iter(row.published.values())).get(key) for row in rows)
+        columns.append(Column(f"Published {tables.MEANS[key]}", [tables.figure_cell(f, "{:g}") for f in figures]))
+    shaded = rows.index(results.baseline) if len(rows) > 1 else None
+    caption = tables.sentences(_caption(results), marks)
+    return Table(results.title, "Row", [labels[row] for row in rows], columns, caption, shaded=shaded).filled()
 
 
-def caption(results: Results) -> str:
-    scores = [job.scores for row in results.rows for job in row.jobs]
-    if not scores:
-        return "No job has finished."
-    where = "; ".join(
-        dict.fromkeys(f"{s['data']}, {s['split']} split, {len(s['sequences'])} sequences" for s in scores)
+def attention_table(results: Results) -> Table:
+    """For each block with attention, the share of its weight that falls on the object, averaged over seeds."""
+    from zvos.analysis.attention import attention_on_object
+
+    shares = {}
+    for row in results.finished:
+        videos = next(
+            list(benchmark.videos.values()) for benchmark in results.benchmarks if benchmark.name in row.scored
+        )
+        models = [model for job in row.jobs if videos and (model := job.model())]
+        shares[row] = [attention_on_object(model, videos, ATTENDED) for model in models]
+    blocks = dict.fromkeys(block for seeds in shares.values() for seed in seeds for block in seed)
+    if not blocks:
+        raise ZvosError("No row has a built-in network with attention, with its checkpoint and its data at hand")
+    columns = []
+    for block in blocks:
+        found = [[seed[block] for seed in seeds if block in seed] for seeds in shares.values()]
+        for part, name in enumerate(("On object", "Uniform")):
+            means = (100 * fmean(share[part] for share in own) if own else None for own in found)
+            columns.append(Column(name, [tables.figure_cell(mean) for mean in means], block))
+    labels, marks = results.labels(results.benchmarks)
+    caption = (
+        "The percentage of an attention's weight that queries on the object give to the object, and what uniform "
+        f"attention would give, over {ATTENDED} frames of each scored sequence."
     )
-    parts = [f"Scored on {where}."]
-    if any(len(row.jobs) > 1 for row in results.rows):
-        parts.append("± is the standard deviation over seeds.")
-    if len(results.rows) > 1:
-        parts.append(f"Changes are from {results.baseline.label}, with a paired bootstrap over sequences.")
-    parts.append(
-        f"Speed is that of each job's own scoring pass, on {', '.join(sorted({s['device'] for s in scores}))}."
-    )
-    if any(row.published for row in results.rows):
-        parts.append("Published figures are the paper's, from its own recipe on DAVIS-16 val.")
-    return " ".join([*parts, *dict.fromkeys(note for s in scores for note in s["notes"])])
+    return Table("Attention", "Row", [labels[row] for row in shares], columns, tables.sentences(caption, marks))
 
 
 def markdown(results: Results) -> str:
-    def escape(text: str) -> str:
-        return re.sub(r"([\\`*<>|&$~]|(?<![^\W_])_|_(?![^\W_])|\](?=[(\[:]))", r"\\\1", " ".join(text.split()))
-
-    header, *rows = cells(results)
-    lines = [map(escape, header), ["---", *["--:"] * (len(header) - 1)], *(map(escape, row) for row in rows)]
-    table = "\n".join(f"| {' | '.join(line)} |" for line in lines)
-    problems = "".join(f"\n- {escape(name)}: {escape(why)}" for name, why in results.problems)
-    tail = f"\nJobs without scores:\n{problems}\n" if problems else ""
-    return f"# {escape(results.title)}\n\n{table}\n\n{escape(caption(results))}\n{tail}"
+    return formats.markdown(results, [sweep_table(results)])
 
 
-_LATEX = {
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "±": r"$\pm$",
-    "Δ": r"$\Delta$",
-}
-_LATEX |= (
-    {c: f"\\{c}" for c in "&%$#_{}"} | {c: f"${c}$" for c in "<>|"} | {"[": "{[}", "]": "{]}", "*": "{*}", "\n": " "}
-)
+def _before(row: Row) -> Cell:
+    """The score of the model that a fine-tuning started from."""
+    scores = [job.scores["before"]["JF_mean"] for job in row.jobs if job.scores.get("before")]
+    return tables.figure_cell(fmean(scores) if scores else None)
 
 
-def latex(results: Results) -> str:
-    """A table for the booktabs package."""
-    escapes = str.maketrans(_LATEX)
-    table = cells(results)
-    header, *rows = (" & ".join(cell.translate(escapes) for cell in line) + r" \\" for line in table)
-    missing = f" Jobs without scores: {len(results.problems)}." if results.problems else ""
-    text = f"{results.title}. {caption(results)}{missing}".translate(escapes)
-    start = [
-        r"\begin{table*}",
-        r"\centering\small",
-        rf"\caption{{{text}}}",
-        rf"\begin{{tabular}}{{l{'r' * (len(table[0]) - 1)}}}",
-    ]
-    return "\n".join(
-        [*start, r"\toprule", header, r"\midrule", *rows, r"\bottomrule", r"\end{tabular}", r"\end{table*}", ""]
-    )
-
-
-def csv(results: Results) -> str:
-    records = [numbers(row, results.baseline) for row in results.rows]
-    out = io.StringIO()
-    writer = DictWriter(out, list(records[0]), lineterminator="\n")
-    writer.writeheader()
-    for record in records:
-        label = "'" * record["row"].lstrip().startswith(tuple("=+-@")) + record["row"]  # a spreadsheet would run it
-        writer.writerow({k: round(v, 3) if isinstance(v, float) else v for k, v in record.items()} | {"row": label})
-    return out.getvalue()
+def _caption(results: Results) -> str:
+    if not results.finished:
+        return "No job has finished."
+    parts, seeds = [tables.scored_on(results.benchmarks)], any(len(row.jobs) > 1 for row in results.finished)
+    if seeds:
+        parts.append("± is the standard deviation over seeds.")
+    if len(results.finished) > 1 and results.baseline.scored:
+        over = "seeds and sequences" if seeds else "sequences"
+        parts.append(f"Changes are from {results.baseline.label}, with a paired bootstrap over {over}.")
+        if not seeds and any(row.jobs[0].record for row in results.finished):
+            parts.append("With one seed a row, the intervals leave out the luck of training.")
+    parts.append(results.cost_method)
+    if any(figures for row in results.methods for figures in row.published.values()):
+        parts.append("Published figures are the paper's, from its own recipe on DAVIS-16 val.")
+    notes = (note for row in results.finished for job in row.jobs for note in job.scores.get("notes", ()))
+    return tables.sentences(*parts, *dict.fromkeys(notes))

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from zvos.cli.output import write_utf8
 from zvos.cli.score import ENCODINGS
 from zvos.errors import ZvosError
 
@@ -28,6 +29,7 @@ def check(
     from zvos.data.sets import index_set, read_labels
     from zvos.data.sets.labels import SPLITS, encoding_of
 
+    write_utf8()
     options = _options(option or [])
     named = options.pop("encoding", encoding)
     data, index = index_set(dataset, root, **options)

@@ -5,6 +5,7 @@ import sys
 import typer
 
 from zvos.cli import data
+from zvos.cli.compare import compare
 from zvos.cli.export import export
 from zvos.cli.flow import flow
 from zvos.cli.report import dashboard, report
@@ -39,7 +40,7 @@ def evaluate(context: typer.Context) -> None:
     main(context.args)
 
 
-for command in (score, report, dashboard, export):
+for command in (score, compare, report, dashboard, export):
     app.command()(command)
 data.app.command()(flow)
 app.add_typer(data.app, name="data")

@@ -1,29 +1,42 @@
 """`zvos report` and `zvos dashboard`."""
 
+import sys
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
+from zvos.cli.output import write_utf8
+from zvos.errors import ZvosError
+
 
 def report(
-    folder: Annotated[Path, Argument(help="A run's or a sweep's folder.")],
+    folder: Annotated[Path, Argument(help="A run's or a sweep's folder, or a folder of JSON scores.")],
     baseline: Annotated[
         str | None, Option(help="The row to compare with. By default the grid's, else the first.")
     ] = None,
+    cost: Annotated[bool, Option(help="Measure each row's FLOPs and speed.")] = True,
+    attention: Annotated[
+        bool, Option("--attention", help="Also measure how much of each attention falls on the object.")
+    ] = False,
 ) -> None:
     """Write report.md, .tex, .csv and .html into the folder."""
-    from zvos.analysis import tables
     from zvos.analysis.page import html
     from zvos.analysis.results import load_results
-    from zvos.files import atomic
+    from zvos.analysis.tables import attention_table, sweep_table
+    from zvos.reports.cost import add_costs
+    from zvos.reports.writing import write_report
 
+    write_utf8()
     results = load_results(folder, baseline)
-    for suffix, write in {"md": tables.markdown, "tex": tables.latex, "csv": tables.csv, "html": html}.items():
-        with atomic(folder / f"report.{suffix}") as partial:
-            partial.write_text(write(results), encoding="utf-8")
-    print(tables.markdown(results))
-    print(f"Page: {(folder / 'report.html').resolve().as_uri()}")
+    if cost:
+        models = {row: model for row in results.finished if (model := row.jobs[0].model())}
+        try:
+            add_costs(results, models, folder)
+        except ZvosError as error:
+            print(f"zvos: The cost was not measured. {error}", file=sys.stderr)
+    tables = [sweep_table(results), *([attention_table(results)] if attention else [])]
+    write_report(folder, results, tables, html(results, tables))
 
 
 def dashboard(

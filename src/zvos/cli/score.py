@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from zvos.cli.output import write_utf8
 from zvos.errors import ZvosError
 
 if TYPE_CHECKING:
@@ -44,10 +45,13 @@ def score(
     from zvos.data.sets.folder import video_folders
     from zvos.data.sets.index import images_in
     from zvos.files import write_json
+    from zvos.hardware import keep_freed_memory
     from zvos.metrics.table import print_scores
     from zvos.overlap import score_marks
     from zvos.reports.predictions import open_predictions
 
+    write_utf8()
+    keep_freed_memory()
     if not predictions.is_dir():
         raise ZvosError(f"{predictions} is not a folder")
     if json and json.is_dir():

@@ -23,7 +23,7 @@ class Encoding(Protocol):
         """`(H, W)` booleans."""
 
     def probability(self, pixels: Pixels) -> np.ndarray:
-        """`(H, W)` in 0-1, or the mask where the file says no more than that."""
+        """`(H, W)` floats in 0-1 or 8-bit levels, or the mask where the file says no more than that."""
         return self.mask(pixels)
 
 
@@ -67,6 +67,8 @@ class Range(Encoding):
         return pixels.levels > (self.top / 2 if pixels.levels.dtype.kind == "f" else self.top // 2)
 
     def probability(self, pixels: Pixels) -> np.ndarray:
+        if self.top == 255 and pixels.levels.dtype == np.uint8:
+            return pixels.levels
         return (pixels.levels / self.top).clip(0, 1)
 
 

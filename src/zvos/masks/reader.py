@@ -9,7 +9,7 @@ from typing import TypeVar
 import numpy as np
 
 from zvos.errors import ZvosError
-from zvos.masks.encodings import Encoding, Ids, Nonzero, OnColour, parse_encoding
+from zvos.masks.encodings import Encoding, Ids, Logits, Nonzero, OnColour, Range, parse_encoding
 from zvos.masks.evidence import Evidence, examine, readings
 from zvos.masks.pixels import Pixels, read_pixels
 
@@ -24,6 +24,11 @@ class MaskReader:
     encoding: Encoding
     option: str | None = None  # how the user names an encoding, such as `--encoding {}`; None: no file is doubted
     soft: bool = False  # the files hold more than yes and no
+
+    @property
+    def several(self) -> bool:
+        """Whether the encoding can tell objects apart, which the mask then merges."""
+        return not isinstance(self.encoding, Range | Logits)
 
     def __call__(self, path: str) -> np.ndarray:
         return self.mask(read_pixels(path), path)

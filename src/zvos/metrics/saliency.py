@@ -19,11 +19,12 @@ _EPS = np.spacing(1)
 
 
 def frame_saliency(probability: np.ndarray, truth: Mask) -> np.ndarray:
-    """`(4, 256)`: the measures of `SALIENCY` at each threshold, from a mask or a map in 0-1 at any size."""
-    levels = probability * np.uint8(255) if probability.dtype == np.bool_ else np.uint8(np.rint(255 * probability))
+    """`(4, 256)`: the measures of `SALIENCY` at each threshold, from a mask, 8-bit levels or floats in 0-1."""
+    levels = probability if probability.dtype in (np.bool_, np.uint8) else np.rint(255 * probability).astype(np.uint8)
     if levels.shape != truth.shape:
-        levels = cv2.resize(np.asarray(levels), truth.shape[::-1], interpolation=cv2.INTER_AREA)
-    quarters = _count(np.asarray(levels), truth)
+        grey = levels * np.uint8(255) if levels.dtype == np.bool_ else levels
+        levels = cv2.resize(grey, truth.shape[::-1], interpolation=cv2.INTER_AREA)
+    quarters = _count(levels, truth)
     counts = quarters.sum(axis=0)
     values = np.arange(256) / 255
     low, high = values[np.flatnonzero(counts.sum(axis=0))[[0, -1]]]
@@ -71,13 +72,19 @@ def with_saliency(summary: Summary, frames: Mapping[str, Sequence[np.ndarray]], 
 def _count(levels: np.ndarray, truth: Mask) -> np.ndarray:
     """`(4, 2, 256)`: the pixels by quarter, by background and object, and by level."""
     inside = np.ascontiguousarray(truth).view(np.uint8)
-    moments = cv2.moments(inside, binaryImage=True)
-    x, y = (round(moments[key] / max(moments["m00"], 1)) + 1 for key in ("m10", "m01"))
+    x, y = (_centre(cv2.reduce(inside, axis, cv2.REDUCE_SUM, dtype=cv2.CV_32S).ravel()) + 1 for axis in (0, 1))
     counts = np.zeros((4, 2, 256))
     for number, box in enumerate((np.s_[:y, :x], np.s_[:y, x:], np.s_[y:, :x], np.s_[y:, x:])):
-        if levels[box].size:
+        if levels.dtype == np.bool_:
+            both, said, real = (np.count_nonzero(part) for part in (levels[box] & truth[box], levels[box], truth[box]))
+            counts[number][:, [0, 255]] = [[truth[box].size - said - real + both, said - both], [real - both, both]]
+        elif levels[box].size:
             counts[number] = cv2.calcHist([inside[box], levels[box]], [0, 1], None, [2, 256], [0, 2, 0, 256])
     return counts
+
+
+def _centre(weights: np.ndarray) -> int:
+    return round(float(weights @ np.arange(len(weights), dtype=float)) / max(int(weights.sum()), 1))
 
 
 def _moments(counts: np.ndarray, values: np.ndarray) -> tuple[float, float]:

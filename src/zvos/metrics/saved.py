@@ -69,10 +69,12 @@ class SavedMasks:
             truth, pixels = video.labels[index].read(), read_pixels(file)
             pred = fit(self.masks.reader.mask(pixels, file), truth, self.protocol, file)
             scores[index] = region_j(pred, truth), contour_f(pred, truth)
-            if saliency:
-                if self.soft:
-                    pixels = read_pixels(self.soft.files[video.name][index])
-                curves.append(frame_saliency((self.soft or self.masks).reader.encoding.probability(pixels), truth))
+            if saliency and self.soft:
+                soft = self.soft.reader.encoding.probability(read_pixels(self.soft.files[video.name][index]))
+                curves.append(frame_saliency(soft, truth))
+            elif saliency:
+                reader = self.masks.reader
+                curves.append(frame_saliency(reader.encoding.probability(pixels) if reader.soft else pred, truth))
         return scores, [np.mean(curves, axis=0)] if curves else []
 
     def _in_order(self, video: Video) -> Iterator[Mask]:

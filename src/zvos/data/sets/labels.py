@@ -30,7 +30,8 @@ def decide_labels(data: DataSet, root: Path, named: object, option: str, usual: 
         return Video(video.name, video.frames, labels, video.group)
 
     train, dev, test = (tuple(map(decided, getattr(data, split))) for split in SPLITS)
-    return replace(data, train=train, dev=dev, test=test)
+    merged = ", any objects merged" if reader.several and "merged" not in data.layout else ""
+    return replace(data, layout=data.layout + merged, train=train, dev=dev, test=test)
 
 
 def encoding_of(data: DataSet) -> str:
