@@ -82,6 +82,8 @@ def test_plain_encodings_need_no_option(tmp_path, style):
         (np.uint8(100 * BLURRED), "0-100"),
         (100 * BLURRED, "0-100"),
         (painted(0, 100, 255), "nonzero"),
+        (painted(10, 90), "0-21"),
+        (painted(1, 2, 9), "0-3"),
     ],
 )
 def test_what_is_open_stops_with_the_option_that_settles_it(tmp_path, image, name):

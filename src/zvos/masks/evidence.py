@@ -100,6 +100,8 @@ def _on_black(files: Sequence[Evidence]) -> list[Encoding]:
         coloured = 2 * sum(file.coloured for file in files) > len(files)
         brightest = max(files, key=lambda file: file.peak)
         return [OnColour()] if coloured else _ranges(brightest.peak, brightest.floating)
+    if 2 * sum(file.low > 0 for file in files) > len(files):  # the background has a level or an id of its own
+        return [Range(2 * int(min(file.low for file in files)) + 1), Nonzero()]
     if all(file.indexed for file in files):
         return [Ids() if any(file.peak < VOID or sum(file.areas[:2]) for file in files) else Nonzero()]
     topped = [file for file in files if file.peak == VOID and file.areas[2] and not file.indexed]

@@ -23,7 +23,8 @@ def line_style(comparison: Comparison, method: Method) -> dict[str, Any]:
 
 def finish_chart(figure: Figure, comparison: Comparison, methods: Sequence[Method]) -> str:
     """Add a legend of the methods, and encode the figure."""
-    labels = [comparison.labels(comparison.benchmarks)[0][method] for method in methods]
+    marked = comparison.labels(comparison.benchmarks)[0]
+    labels = [marked[method] for method in methods]
     handles = [Line2D([], [], linewidth=3, **line_style(comparison, method)) for method in methods]
     columns = max(1, min(5, 130 // (8 + max(map(len, labels)))))
     legend = figure.legend(handles, ["."] * len(labels), loc="outside upper left", ncols=columns, frameon=False)

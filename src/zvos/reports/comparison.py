@@ -103,7 +103,9 @@ class Comparison:
     def change(self, method: Method, benchmark: Benchmark, key: str) -> Change | None:
         """From the baseline, if both were scored on the benchmark."""
         ours, theirs = method.scored.get(benchmark.name), self.baseline.scored.get(benchmark.name)
-        return ours.change(theirs, key) if ours and theirs and method is not self.baseline else None
+        if not ours or not theirs or ours is theirs:
+            return None
+        return ours.change(theirs, key) if ours.values(key) and theirs.values(key) else None
 
     def labels(self, benchmarks: Sequence[Benchmark]) -> tuple[dict[Method, str], str]:
         """Each method's label with a sign for each of its marks, and the sentences that explain the signs.

@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 import platform
+import sys
 import time
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import asdict
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
-from zvos.checkpoint import load_network
+from zvos.checkpoint import SHIPPED, load_network, locate, read_blueprint
 from zvos.data.generated import render
 from zvos.errors import ZvosError
 from zvos.files import fingerprint, write_json
-from zvos.hardware import cores
+from zvos.hardware import cores, has_bf16, pick_device
 from zvos.records import read_json
 from zvos.reports.comparison import Comparison, Cost, Method
 
@@ -24,6 +26,7 @@ if TYPE_CHECKING:
 
 M = TypeVar("M", bound=Method)
 FRAMES, HEIGHT, WIDTH = 12, 480, 854  # whole groups of 1, 2, 3, 4 or 6 frames
+TOGETHER = 6  # networks that are in memory at once
 ROUNDS, ENOUGH = 3, 10.0  # passes for each method, unless it has already had this many seconds
 
 
@@ -31,18 +34,21 @@ def add_costs(comparison: Comparison, models: Mapping[M, str | Path], folder: Pa
     """Give each of the methods its cost. `cost.json` keeps the measurement until a model or the machine changes."""
     from zvos.inference.segmenter import Segmenter
 
-    segmenters = {method: Segmenter(model, runtime="torch", trust_code=trust_code) for method, model in models.items()}
-    if not segmenters:
+    if not models:
         return
-    kinds = {method: _kind(segmenter) for method, segmenter in segmenters.items()}
-    distinct = {kinds[method]: segmenter for method, segmenter in segmenters.items()}
-    device = next(iter(distinct.values())).device
-    key = fingerprint([sorted(distinct), platform.node(), cores(), device, version("torch")])
-    record = {}
+    kinds = {method: _kind(model, trust_code) for method, model in models.items()}
+    distinct, device = sorted({kinds[method]: model for method, model in models.items()}.items()), pick_device()
+    load = partial(Segmenter, runtime="torch", trust_code=trust_code)
+    code = {kind: load(model).identity["code"] for kind, model in distinct}
+    key, record = fingerprint([code, platform.node(), cores(), device, version("torch")]), {}
     with suppress(ZvosError):
         record = read_json(folder / "cost.json")
     if record.get("key") != key:
-        record = {"key": key, "hardware": _hardware(device), "costs": _measure(distinct)}
+        print("Measuring the cost. --no-cost leaves that out.", file=sys.stderr)
+        costs: dict[str, Cost] = {}
+        for start in range(0, len(distinct), TOGETHER):
+            costs |= _measure({kind: load(model) for kind, model in distinct[start : start + TOGETHER]})
+        record = {"key": key, "hardware": _hardware(device), "costs": costs}
         write_json(folder / "cost.json", record)
     for method, kind in kinds.items():
         method.cost = Cost(*record["costs"][kind])
@@ -52,17 +58,14 @@ def add_costs(comparison: Comparison, models: Mapping[M, str | Path], folder: Pa
     )
 
 
-def _kind(segmenter: Segmenter) -> str:
+def _kind(model: str | Path, trust_code: bool) -> str:
     """Equal for models that differ only in their weights, which therefore cost the same."""
-    blueprint = segmenter.blueprint
-    code = segmenter.identity["code"]
-    return fingerprint([blueprint.network, asdict(blueprint.inputs), blueprint.flow, segmenter.refine, code])
+    blueprint = read_blueprint(locate(model), trust_code)
+    return fingerprint([blueprint.network, asdict(blueprint.inputs), blueprint.flow, model in SHIPPED and model])
 
 
 def _hardware(device: str) -> str:
     import torch
-
-    from zvos.hardware import has_bf16
 
     name = f"{cores()} CPU cores" if device == "cpu" else torch.cuda.get_device_name(device)
     return f"{name} in {'bf16' if has_bf16(device) else 'fp32'}"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -108,6 +109,8 @@ class Entrant:
 def enter(label: str, source: str, trust_code: bool) -> Entrant:
     """`source` is a shipped model's name, a checkpoint, a job's folder or a folder of masks."""
     path = Path(source).expanduser()
+    if source in SHIPPED and path.exists():
+        print(f"{source} is the shipped model. For the one in this folder, write ./{source}", file=sys.stderr)
     if source not in SHIPPED:
         if not path.exists():
             raise ZvosError(f"No such file or folder: {source}. The shipped models are {', '.join(SHIPPED)}")

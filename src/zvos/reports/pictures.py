@@ -18,6 +18,7 @@ from zvos.reports.comparison import Benchmark, Comparison, Method, Scored
 from zvos.structures import Frame, Mask
 
 TRUTH_COLOUR = (40, 220, 90)
+MOST_METHODS = 24
 SHOWN = 6  # frames, unless the user names them
 
 
@@ -41,8 +42,9 @@ class View(NamedTuple):
 
 
 def pictured(comparison: Comparison, benchmark: Benchmark) -> list[tuple[Method, Scored]]:
-    """The methods whose masks are at hand."""
-    return [(m, scored) for m, scored in comparison.on(benchmark) if scored.masks and "per_frame" in scored.runs[0]]
+    """The first methods whose masks are at hand."""
+    found = [(m, scored) for m, scored in comparison.on(benchmark) if scored.masks and "per_frame" in scored.runs[0]]
+    return found[:MOST_METHODS]
 
 
 def j_by_frame(comparison: Comparison, benchmark: Benchmark) -> dict[str, dict[str, list[float]]]:
