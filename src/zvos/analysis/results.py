@@ -1,7 +1,7 @@
 """Reads the jobs of a run or a sweep into rows. Jobs share a row only if they differ in nothing but their seed."""
 
 import csv
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -14,6 +14,7 @@ from zvos.files import fingerprint, list_files, natural_key
 from zvos.images import read_mask
 from zvos.records import identity, read_job, read_json
 from zvos.reports.comparison import Benchmark, Comparison, Cost, Method, Scored, accepted_marks
+from zvos.reports.predictions import count_sequences
 from zvos.reports.tables import differing, setting_text
 from zvos.structures import Mask, Video
 
@@ -103,32 +104,30 @@ def load_results(folder: Path, baseline: str | None = None) -> Results:
         raise ZvosError(f"{folder} is not a folder")
     sweep = read_json(folder / "sweep.json")
     grid = sweep.get("ablation") or {}
-    planned, order = sweep.get("jobs") or _found(folder), [None, *grid.get("rows", {})]
+    grid_rows, planned = grid.get("rows", {}), sweep.get("jobs") or _found(folder)
+    places = {row: place for place, row in enumerate(grid_rows, start=1)}
     jobs: dict[str, list[Job]] = {}
-    grid_rows, problems = {}, []
-    for name, entry in sorted(
-        planned.items(), key=lambda job: order.index(job[1]["row"]) if job[1]["row"] in order else 0
-    ):
-        label, job = (
-            entry["label"],
-            Job(folder / name, read_job(folder / name), _read_scores(folder / name / "scores.json")),
-        )
-        grid_rows[label], problem = entry["row"], _problem(job)
-        jobs.setdefault(label, []).extend([] if problem else [job])
-        problems += [(label if name == "." else name, problem)] if problem else []
-    for name in () if sweep or "." in planned else list_files(folder, {".json"}):
-        if scores := _read_scores(folder / name):
-            jobs[name if Path(name).stem in jobs else Path(name).stem] = [Job(folder / name, {}, scores)]
+    problems = []
+    for name, entry in sorted(planned.items(), key=lambda item: places.get(item[1]["row"], 0)):
+        job = Job(folder / name, read_job(folder / name), _read_scores(folder / name / "scores.json"))
+        finished = jobs.setdefault(entry["label"], [])
+        if problem := _problem(job):
+            problems.append((entry["label"] if name == "." else name, problem))
+        else:
+            finished.append(job)
+    if not sweep and "job.json" not in (names := list_files(folder, {".json"})):
+        jobs |= _score_files([folder / name for name in names], taken=jobs)
     if not jobs:
         raise ZvosError(f"{folder} holds no run or sweep: there is no job.json, sweep.json or file of scores in it")
 
     benchmarks = _benchmarks([job for own in jobs.values() for job in own])
-    rows, default = {}, None
+    row_names = {entry["label"]: entry["row"] for entry in planned.values()}
+    rows: dict[str, Row] = {}
+    default = None
     for label, own in jobs.items():
-        entry = grid.get("rows", {}).get(grid_rows.get(label), {})
-        for row in _rows(label, own, benchmarks, entry.get("published") or {}):
+        for row in _rows(label, own, benchmarks, grid_rows.get(row_names.get(label), {}).get("published") or {}):
             rows[row.label] = row
-            if grid and grid_rows.get(label) == grid.get("baseline"):
+            if grid and row_names[label] == grid.get("baseline"):
                 default = default or row
     if baseline is not None and baseline not in rows:
         raise ZvosError(f"There is no row {baseline!r}. The rows are: {'; '.join(rows)}")
@@ -139,11 +138,19 @@ def load_results(folder: Path, baseline: str | None = None) -> Results:
 
 def _found(folder: Path) -> dict[str, dict[str, Any]]:
     """The jobs and evaluations in a folder that no sweep planned."""
-    scores = [path for pattern in ("job.json", "*/job.json", "*/scores.json") for path in folder.glob(pattern)]
-    if (folder / "scores.json").exists() and len(list_files(folder, {".json"})) - (folder / "cost.json").exists() == 1:
-        scores.append(folder / "scores.json")  # with others beside it, it is one more file of `zvos score`
-    places = sorted({path.parent for path in scores})
+    places = sorted({path.parent for name in ("job.json", "*/job.json", "*/scores.json") for path in folder.glob(name)})
     return {str(path.relative_to(folder)): {"label": path.resolve().name, "row": None} for path in places}
+
+
+def _score_files(paths: Sequence[Path], taken: Collection[str]) -> dict[str, list[Job]]:
+    """By label. An evaluation is named after its folder, where its masks are, and other scores after their file."""
+    jobs = {}
+    for path in paths:
+        if (scores := _read_scores(path)) and "checkpoint" in scores and path.name == "scores.json":
+            jobs[path.parent.resolve().name] = [Job(path.parent, {}, scores)]
+        elif scores:
+            jobs[path.name if path.stem in taken else path.stem] = [Job(path, {}, scores)]
+    return jobs
 
 
 def _read_scores(path: Path) -> dict[str, Any]:
@@ -173,7 +180,7 @@ def _benchmarks(jobs: Sequence[Job]) -> dict[str, Benchmark]:
         if any(other.name == name for other in benchmarks.values()):
             name = f"{name} ({len(benchmarks) + 1})"
         split = f"{scores['split']} split, " if "split" in scores else ""
-        description = f"{data}, {split}{len(scores['sequences'])} sequences"
+        description = f"{data}, {split}{count_sequences(len(scores['sequences']))}"
         benchmarks[job.scored_on] = Benchmark(name, description, "merged" in layout, job.videos())
     return benchmarks
 

@@ -162,7 +162,7 @@ def _find_frame(text: str, targets: Sequence[Target]) -> Place:
     from zvos.data.sets.index import pair, stem
     from zvos.metrics.protocols import scored
     from zvos.reports.pictures import Place
-    from zvos.reports.predictions import some
+    from zvos.video.source_frame import list_some
 
     sequence, slash, frame = text.replace("\\", "/").rpartition("/")
     if not slash:
@@ -172,5 +172,5 @@ def _find_frame(text: str, targets: Sequence[Target]) -> Place:
     frames = [video.frames[index] for index in scored(target.data.protocol, video)]
     (index,) = pair([frame], frames)
     if index is None:
-        raise ZvosError(f"{name} has no scored frame {frame}. It has {some([stem(file) for file in frames])}")
+        raise ZvosError(f"{name} has no scored frame {frame}. It has {list_some([stem(file) for file in frames], 5)}")
     return Place(target.benchmark, name, stem(frames[index]))

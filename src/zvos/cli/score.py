@@ -48,7 +48,7 @@ def score(
     from zvos.hardware import keep_freed_memory
     from zvos.metrics.table import print_scores
     from zvos.overlap import score_marks
-    from zvos.reports.predictions import open_predictions
+    from zvos.reports.predictions import count_sequences, open_predictions
 
     write_utf8()
     keep_freed_memory()
@@ -74,7 +74,8 @@ def score(
     summary = saved.measure(temporal=temporal, saliency=saliency) | about | {"marks": score_marks(None, chosen, "test")}
     if temporal and summary["T_mean"] is None:
         typer.echo("T is undefined: no two consecutive scored frames both show an object.", err=True)
-    print_scores(summary, f"{len(chosen.test)} sequences, {summary['frames']} frames, {chosen.protocol} protocol")
+    title = f"{count_sequences(len(chosen.test))}, {summary['frames']} frames, {chosen.protocol} protocol"
+    print_scores(summary, title)
     if json:
         write_json(json, summary)
 
@@ -86,19 +87,19 @@ def _select(
     from dataclasses import replace
 
     from zvos.data.sets.annotations import choose_splits
-    from zvos.reports.predictions import some
+    from zvos.video.source_frame import list_some
 
     annotated = {video.name: video for video in data.train + data.dev + data.test}
     if not annotated.keys() & folders:
         raise ZvosError(
-            f"No folder in {predictions} is named after a sequence in {annotations} ({some(list(annotated))}). "
+            f"No folder in {predictions} is named after a sequence in {annotations} ({list_some(list(annotated), 5)}). "
             "Expected <sequence>/<frame>.png."
         )
     splits = choose_splits(data, folders, every=partial)
     whole = [video for split in splits for video in getattr(data, split)]
     if (missing := [str(predictions / video.name) for video in whole if video.name not in folders]) and not partial:
         raise ZvosError(
-            f"{len(missing)} of {len(whole)} sequences have no masks: {some(missing)}. "
+            f"{len(missing)} of {len(whole)} sequences have no masks: {list_some(missing, 5)}. "
             "Add them, or pass --partial to score the rest."
         )
     videos, name = {video.name: video for video in whole if video.name in folders}, " and ".join(splits)
@@ -106,6 +107,6 @@ def _select(
         what = "only the predicted sequences" if partial else f"the {name} split"
         typer.echo(f"Scoring {what}: {len(videos)} of {len(annotated)} annotated.", err=True)
     if unused := [folder for folder in folders if folder not in videos]:
-        typer.echo(f"Not scored, being in another split or without annotations: {some(unused)}", err=True)
+        typer.echo(f"Not scored, being in another split or without annotations: {list_some(unused, 5)}", err=True)
     absent = len(missing) + sum(data.absent.get(split, 0) for split in splits)
     return name, replace(data, train=(), dev=(), test=tuple(videos.values()), unsplit=False, absent={"test": absent})

@@ -17,8 +17,9 @@ from zvos.overlap import score_marks
 from zvos.records import flatten, identity, read_job, read_json
 from zvos.reports.comparison import Benchmark, MaskLookup, Method, Scored, accepted_marks
 from zvos.reports.listings import read_attributes
-from zvos.reports.predictions import open_predictions, some
+from zvos.reports.predictions import count_sequences, open_predictions
 from zvos.structures import DataSet
+from zvos.video.source_frame import list_some
 
 if TYPE_CHECKING:
     from zvos.inference.segmenter import Segmenter
@@ -53,7 +54,7 @@ def open_target(
     else:
         members = _official_attributes([path for path in official if path.is_file()], list(videos))
     part = "" if data.unsplit or not (data.train or data.dev) else f"{split} split, "
-    description = f"{name}, {part}{len(videos)} sequences, {data.protocol} protocol"
+    description = f"{name}, {part}{count_sequences(len(videos))}, {data.protocol} protocol"
     return Target(Benchmark(name, description, "merged" in data.layout, videos, members), data, split)
 
 
@@ -79,7 +80,7 @@ class Entrant:
         if missing := [name for name in target.benchmark.videos if name not in folders]:
             raise ZvosError(
                 f"{self.method.label} lacks {len(missing)} of the {len(target.benchmark.videos)} sequences of "
-                f"{target.benchmark.name}: {some(missing)}. There is no folder for them in {root}"
+                f"{target.benchmark.name}: {list_some(missing, 5)}. There is no folder for them in {root}"
             )
         return open_predictions(root, folders, target.tested, encoding, f"--encoding {self.method.label}={{}}")
 

@@ -1,6 +1,6 @@
 """A folder of a method's masks, paired with the frames that a data set scores."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 
 from zvos.data.sets.annotations import find_masks
@@ -33,5 +33,5 @@ def open_predictions(
     return SavedMasks(data.test, data.protocol, gather(masks, encoding), gather(soft, "0-255") if has_soft else None)
 
 
-def some(names: Sequence[str]) -> str:
-    return ", ".join(names[:5]) + (f" and {len(names) - 5} more" if len(names) > 5 else "")
+def count_sequences(count: int) -> str:
+    return f"{count} sequence{'' if count == 1 else 's'}"
