@@ -93,6 +93,11 @@ def test_what_is_open_stops_with_the_option_that_settles_it(tmp_path, image, nam
     np.testing.assert_array_equal(reader(path, named=name)(path), MASK)
 
 
+def test_an_overlay_is_not_taken_for_a_mask(tmp_path):
+    with pytest.raises(ZvosError, match="more than one way"):
+        reader(write(tmp_path, FRAME))
+
+
 def test_a_set_decides_for_files_that_alone_would_mislead(tmp_path):
     void = write(tmp_path, RING * np.uint8(255), name="void")
     assert not reader(void, write(tmp_path, PLAIN["grey ids with void"][0]))(void).any()

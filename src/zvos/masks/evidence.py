@@ -35,8 +35,9 @@ def examine(pixels: Pixels) -> Evidence | None:
         return None
     low, peak = float(levels.min()), float(levels.max())
     border = np.median(np.concatenate([channels[0], channels[-1], channels[:, 0], channels[:, -1]]), axis=0)
-    dark = (border.max() <= peak / 2 or border.max() <= 127 < peak) and np.ptp(border) < _TINTED
     coloured = pixels.colours is not None and _is_tinted(pixels.colours, levels)
+    darkest = NOISE if coloured else max(peak / 2, 127 if peak > 127 else 0)  # probabilities need not fall to 0
+    dark = border.max() <= darkest and np.ptp(border) < _TINTED
     grey = np.empty(0) if coloured else levels
     return Evidence(
         low,
@@ -119,4 +120,4 @@ def _ranges(peak: float, floating: bool) -> list[Encoding]:
     if 32767 < peak < 65536:
         return [Range(65535)]
     own = Range(1 if peak <= 3 else 100 if 90 <= peak <= 100 else int(np.ceil(peak)))
-    return [own, Range(255 if peak < 256 else 65535)]
+    return [own, Range(255 if peak < 256 else 65535), Nonzero()]
