@@ -120,7 +120,7 @@ def test_a_stopped_batch_goes_on_where_it_was(tmp_path, sign, status):
     clips.write_video(tmp_path / "b.mp4", FRAMES[:4])
     arguments = ["segment", "a.mp4", "b.mp4", "-o", "out", "--model", "fast", "--overlay"]
     script = f"""
-import os, zvos.cli.main, zvos.inference.outputs as outputs
+import os, zvos.cli.main, zvos.batch.outputs as outputs
 write = outputs.Writer.write
 def write_then_stop(writer, frame, logits):
     write(writer, frame, logits)
@@ -138,11 +138,11 @@ zvos.cli.main.main()
     assert not list(tmp_path.rglob("*.partial"))
 
 
-def test_light_commands_import_neither_torch_nor_telemetry():
-    list(package.load("fast", device="cpu").segment(FRAMES[:2]))  # leaves the converted graph in the cache
+def test_a_first_run_imports_neither_torch_nor_telemetry(tmp_path, monkeypatch):
+    monkeypatch.setenv("ZVOS_CACHE", str(tmp_path))
     script = """
 import sys, numpy, zvos, zvos.cli.main, zvos.metrics.saved
-list(zvos.load("fast", device="cpu").segment(numpy.zeros((2, 64, 96, 3), "uint8")))
+list(zvos.load("balanced", device="cpu").segment(numpy.zeros((1, 64, 96, 3), "uint8")))
 print([name for name in ("torch", "openvino_telemetry") if sys.modules.get(name)])
 """
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "[]\n"

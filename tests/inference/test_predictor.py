@@ -72,3 +72,29 @@ def test_smoothing_mends_a_dropout_only_along_consistent_flow(back, mended):
     predictor = Predictor(lambda frames, _: frames[..., 0], Inputs(32, 48, smoothing=0.8))
     result = list(predictor([lambda x=x: Prepared(x[..., None], flow) for x in seen], {1}))[1]
     assert region_j(result > 0, squares[1] > 0) > 0.75 if mended else not (result > 0).any()
+
+
+@pytest.mark.parametrize("flip", [False, True])
+def test_features_are_carried_along_the_flow_but_not_across_a_cut(flip):
+    """A pattern slides 2 px a frame, and is inverted from frame 6 on. The encoder's features are the pixels."""
+    stripes = np.random.default_rng(0).integers(0, 100, (1, 8, 3), np.uint8).repeat(8, 1).repeat(32, 0)
+    stripes[:, :16] = stripes[:, 40:] = 0
+    images = [np.roll(stripes, 2 * t, 1) ^ np.uint8(255 * (t >= 6)) for t in range(10)]
+    flow, encoded = np.tile(np.float32([2, 0, -2, 0]), (16, 32, 1)), []
+
+    def encoder(image):
+        encoded.append(image)
+        return image.astype(np.float32)
+
+    inputs = Inputs(32, 64, group=2, span=5)
+    predictor = Predictor(lambda _, __, features: features[..., 0], inputs, flip, prepare=lambda _: encoder)
+    frames = [lambda image=image: Prepared(image, flow) for image in images]
+    np.testing.assert_allclose(list(predictor(frames)), np.stack(images)[..., 0], atol=1e-3)
+    assert [t for t, image in enumerate(images) if any(x is image for x in encoded)] == [0, 2, 4, 5, 6, 8, 9]
+    np.testing.assert_allclose(list(predictor(frames, {3}))[3], images[3][..., 0], atol=1e-3)
+
+
+def test_the_first_result_does_not_wait_for_a_second_window():
+    read = []
+    next(Predictor(lambda frames, flow: frames[..., 0], Inputs(1, 2, group=4, span=16))(numbered(500, read)))
+    assert len(read) < 100

@@ -294,5 +294,5 @@ def test_frames_that_every_pass_has_seen_are_freed(count):
 
 
 def test_importing_is_light():
-    code = "import sys, zvos.inference.batch; print({'torch', 'av'} & set(sys.modules))"
+    code = "import sys, zvos.batch.running; print({'torch', 'av'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

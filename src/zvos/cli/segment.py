@@ -13,7 +13,7 @@ from typer import Argument, Exit, Option
 from zvos.errors import ZvosError
 
 if TYPE_CHECKING:
-    from zvos.inference.batch import Outcome
+    from zvos.batch.running import Outcome
     from zvos.inference.sources import Source
 
 
@@ -38,11 +38,11 @@ def segment(
     trust_code: Annotated[bool, Option("--trust-code", help="Let a checkpoint import the code that it names.")] = False,
 ) -> None:
     """Write a mask of the main object for every frame. Run again, it does only what is missing."""
+    from zvos.batch.outputs import Outputs
+    from zvos.batch.running import Batch
+    from zvos.batch.units import plan_units
     from zvos.hardware import keep_freed_memory
-    from zvos.inference.batch import Batch
-    from zvos.inference.outputs import Outputs
     from zvos.inference.segmenter import Segmenter
-    from zvos.inference.units import plan_units
     from zvos.video.part import Part
     from zvos.video.source_frame import list_some
 

@@ -10,9 +10,7 @@ from PIL import Image
 
 from zvos.files import natural_key
 from zvos.images import IMAGE_SUFFIXES
-from zvos.inference.ledger import is_output
-from zvos.inference.outputs import FOLDERS, VIDEOS
-from zvos.inference.replacing import EDITED
+from zvos.inference.output_names import EDITED, FOLDERS, VIDEOS, is_output
 from zvos.video.source_frame import MAX_SIDE, BadInput, check_size
 
 TIFF_SUFFIXES = (".tif", ".tiff")

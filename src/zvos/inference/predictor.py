@@ -2,10 +2,11 @@
 
 from collections import deque
 from collections.abc import Callable, Collection, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from dataclasses import dataclass
-from itertools import islice
-from typing import NamedTuple, TypeVar
+from functools import cache
+from itertools import chain, islice
+from typing import TypeVar
 
 import numpy as np
 
@@ -15,23 +16,19 @@ from zvos.flow.fields import at_ends
 from zvos.flow.inputs import Inputs
 from zvos.hardware import cores
 from zvos.images import read_frame
+from zvos.inference.carrying import Encoder, Features
+from zvos.inference.prepared import Prepared, mirror
 from zvos.inference.smoothing import Moving, smooth
 from zvos.structures import Frame, Logits, Video
 
 T = TypeVar("T")
-
-
-class Prepared(NamedTuple):
-    """One frame at the network's size."""
-
-    image: Frame
-    flow: np.ndarray  # (h, w, 2 * directions), not yet stabilised
-
+LEAD = 2  # results of a window that are given before the next is read, so that the first mask comes early
 
 Pending = Callable[[], Prepared]  # a frame whose costly part, the flow, is left to a worker thread
 
 # Thread-safe. `(B, T, H, W, 3)` uint8 frames and `(B, T, h, w, 2 * directions)` flow to `(B, T, h', w')` logits.
-Runtime = Callable[[np.ndarray, np.ndarray], np.ndarray]
+# One that has an encoder apart also takes that encoder's features.
+Runtime = Callable[..., np.ndarray]
 
 
 def from_stream(
@@ -102,6 +99,7 @@ class Predictor:
     inputs: Inputs
     flip: bool = False  # average with the mirrored frames
     batch: int = 1  # groups given to the runtime at once
+    prepare: Callable[[Inputs], Encoder | None] | None = None  # readies the runtime for a video, and gives its encoder
 
     def __call__(self, frames: Iterable[Pending], wanted: Collection[int] | None = None) -> Iterator[Logits | None]:
         """Logits for each frame in order. Where `wanted` lacks a frame, its logits may be skipped and given as None."""
@@ -112,41 +110,64 @@ class Predictor:
 
     def _results(self, frames: Iterable[Pending], wanted: Collection[int] | None) -> Iterator[Moving | None]:
         size = self.inputs.group * (self.inputs.span if self.inputs.group > 1 else 16)
-        queue: deque[tuple[int, list[Future[dict[int, Moving]]]]] = deque()
-        pool, start = ThreadPoolExecutor(min(cores(), 16)), 0
+        queue: deque[tuple[int, Future[dict[int, Moving]] | None]] = deque()  # a frame's place in its window, its job
+        pool, start, encoder = ThreadPoolExecutor(min(cores(), 16)), 0, None
+
+        def take() -> Moving | None:
+            index, job = queue.popleft()
+            return job.result().pop(index) if job else None
+
         try:
             for window in windows(frames, size):
+                if self.prepare and not start:
+                    window[0] = cache(window[0])
+                    encoder = self.prepare(self.inputs.oriented(window[0]().image.shape))
                 needed = [
                     group
                     for group in groups(len(window), self.inputs.group)
                     if wanted is None or any(start + i in wanted for i in group if i < len(window))
                 ]
-                batches = [needed[i : i + self.batch] for i in range(0, len(needed), self.batch)]
-                queue.append((len(window), [pool.submit(self._run, window, batch) for batch in batches]))
+                jobs = self._submit(pool, window, needed, encoder)
+                queue.extend((index, jobs.pop(index, None)) for index in range(len(window)))
                 start += len(window)
-                if len(queue) > 1:  # the workers have the next window to go on with
-                    yield from self._collect(*queue.popleft())
+                while len(queue) > max(len(window) - LEAD, 0):  # the workers have the rest to go on with
+                    yield take()
             while queue:
-                yield from self._collect(*queue.popleft())
+                yield take()
         finally:
             pool.shutdown(cancel_futures=True)
 
-    @staticmethod
-    def _collect(count: int, futures: list[Future[dict[int, Moving]]]) -> Iterator[Moving | None]:
-        done: dict[int, Moving] = {}
-        while futures:
-            done |= futures.pop(0).result()
-        return (done.pop(index, None) for index in range(count))
+    def _submit(
+        self, pool: Executor, window: list[Pending], needed: list[list[int]], encoder: Encoder | None
+    ) -> dict[int, Future[dict[int, Moving]]]:
+        """The job that gives each frame's result. A job waits only for those that were submitted before it."""
+        count, jobs = len(window), dict[int, Future[dict[int, Moving]]]()
+        prepared = cache(lambda index: pool.submit(window[index]))
+        for index in chain(*needed):  # flow can be estimated while a graph is still being compiled
+            prepared(index % count)
+        views = [False, True] if self.flip else [False]
+        sources = [Features(pool, encoder, prepared, count, mirrored) for mirrored in views] if encoder else []
+        for first in range(0, len(needed), self.batch):
+            order = list(chain(*needed[first : first + self.batch]))
+            features = [[source.at(index % count) for index in order] for source in sources]
+            job = pool.submit(self._run, order, [prepared(index % count) for index in order], features)
+            jobs |= dict.fromkeys(order, job)
+        return jobs
 
-    def _run(self, window: list[Pending], batch: list[list[int]]) -> dict[int, Moving]:
-        order = [index for group in batch for index in group]
-        prepared = {index: window[index]() for index in {index % len(window) for index in order}}
-        frames = np.stack([prepared[i % len(window)].image for i in order])
-        flow = np.stack([self.inputs.stabilized(prepared[i % len(window)].flow) for i in order])
-        frames, flow = (x.reshape(len(batch), self.inputs.group, *x.shape[1:]) for x in (frames, flow))
-        logits = self.runtime(frames, flow)
+    def _run(
+        self, order: list[int], jobs: list[Future[Prepared]], features: list[list[Future[np.ndarray]]]
+    ) -> dict[int, Moving]:
+        """`features` has those of the frames, and of the mirrored frames, if the runtime takes any."""
+
+        def grouped(arrays: Iterable[np.ndarray]) -> np.ndarray:
+            stacked = np.stack(list(arrays))
+            return stacked.reshape(len(order) // self.inputs.group, self.inputs.group, *stacked.shape[1:])
+
+        prepared = [job.result() for job in jobs]
+        frames, flow = grouped(p.image for p in prepared), grouped(self.inputs.stabilized(p.flow) for p in prepared)
+        given = [grouped(job.result() for job in view) for view in features]
+        logits = self.runtime(frames, flow, *given[:1])
         if self.flip:
-            mirrored = flow[:, :, :, ::-1] * np.resize(np.array([-1, 1], np.float32), flow.shape[-1])
-            logits = (logits + self.runtime(frames[:, :, :, ::-1].copy(), mirrored)[..., ::-1]) / 2
+            logits = (logits + self.runtime(*mirror(frames, flow), *given[1:])[..., ::-1]) / 2
         maps = logits.reshape(-1, *logits.shape[2:])
-        return {index: Moving(maps[n], prepared[index].flow) for n, index in enumerate(order) if index < len(window)}
+        return {index: Moving(maps[n], prepared[n].flow) for n, index in enumerate(order)}

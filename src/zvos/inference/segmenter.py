@@ -2,22 +2,20 @@
 
 from __future__ import annotations
 
-import inspect
 import logging
+import math
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
-from zvos.checkpoint import SHIPPED, load_network, locate, read_blueprint
+from zvos.checkpoint import SHIPPED, load_network, locate, read_blueprint, read_weights
 from zvos.errors import ZvosError
-from zvos.files import fingerprint
 from zvos.flow.estimators import DIS, Estimator, make_estimator
 from zvos.hardware import pick_device
-from zvos.inference.ledger import file_digest
 from zvos.inference.predictor import Predictor, Runtime, from_stream
 from zvos.inference.sources import FrameInfo, Source, SourceFrame, open_source
 from zvos.refine import make_refiner, to_mask
@@ -26,10 +24,13 @@ from zvos.structures import Frame, Logits, Mask
 from zvos.video.part import Part
 from zvos.video.source_frame import DamagedInput
 
+if TYPE_CHECKING:
+    from zvos.inference.openvino_runtime import OpenVinoRuntime
+
 log = logging.getLogger(__name__)
 
 Input = str | Path | np.ndarray | Iterable[np.ndarray]
-WORTH_CONVERTING = 300  # frames from which converting a checkpoint to OpenVINO repays its start-up
+WORTH_CONVERTING = 1e15  # weights times pixels times frames, from which OpenVINO repays converting a checkpoint
 
 
 class Segmenter:
@@ -55,6 +56,7 @@ class Segmenter:
         self.refine = refine or ("sam2" if model == "best" else "none")
         settings = ({"precision": precision} if self.refine == "sam2" else {}) | (refine_settings or {})
         self.refiner = make_refiner(self.refine, self.device, **settings)
+        self._frames = 0
 
     def segment(self, video: Input, start: str | float | None = None, end: str | float | None = None) -> Iterator[Mask]:
         """A boolean `(H, W)` mask for each frame of a video file, a folder of frames, or RGB arrays.
@@ -96,22 +98,6 @@ class Segmenter:
             raise damage[0]
 
     @cached_property
-    def identity(self) -> dict[str, Any]:
-        """All of the model and its settings that can change a mask."""
-        code = sorted(Path(__file__).parents[1].rglob("*.py"))
-        if self.trust_code:
-            kinds = {type(module) for module in load_network(self.path, trust_code=True)[0].modules()}
-            code += sorted({Path(inspect.getfile(kind)) for kind in kinds})
-        return {
-            "model": file_digest(self.path),
-            "code": fingerprint([file_digest(file) for file in code]),
-            "refine": self.refine,
-            "flip": self.flip,
-            "precision": self.precision,
-            "runtime": self.runtime,
-        }
-
-    @cached_property
     def estimator(self) -> Estimator | None:
         """The estimator that made the training flow."""
         if not self.blueprint.directions:
@@ -122,19 +108,31 @@ class Segmenter:
         return make_estimator(**self.blueprint.flow, device=self.device)
 
     def predictor(self, frames: int) -> Predictor:
-        """The network on the runtime that is fastest for a job of this many frames."""
-        repays = self.device == "cpu" and (self.shipped or frames >= WORTH_CONVERTING)
-        openvino = self.runtime == "openvino" or (self.runtime == "auto" and repays)
-        batch = 1 if self.device == "cpu" else max(1, 8 // self.blueprint.inputs.group)
-        return Predictor(
-            self._openvino if openvino else self._torch, self.blueprint.inputs, self.flip, 1 if openvino else batch
+        """The network on the runtime that is fastest for a job of this many frames, and all jobs before it."""
+        self._frames += frames
+        inputs = self.blueprint.inputs
+        if self.runtime == "openvino" or (
+            self.runtime == "auto" and self.device == "cpu" and self._converting_repays()
+        ):
+            return Predictor(self._openvino, inputs, self.flip, prepare=self._openvino.prepare)
+        return Predictor(self._torch, inputs, self.flip, 1 if self.device == "cpu" else max(1, 8 // inputs.group))
+
+    def _converting_repays(self) -> bool:
+        return self.shipped or self._frames * self._work >= WORTH_CONVERTING
+
+    @cached_property
+    def _work(self) -> int:
+        """A measure of a frame's cost: the network's weights times its pixels."""
+        return sum(tensor.numel() for tensor in read_weights(self.path).values()) * math.prod(
+            self.blueprint.inputs.size
         )
 
     @cached_property
-    def _openvino(self) -> Runtime:
+    def _openvino(self) -> OpenVinoRuntime:
         from zvos.inference.openvino_runtime import OpenVinoRuntime
 
-        return OpenVinoRuntime(self.path, self.precision, keep=self.shipped)
+        fallback = (lambda: self._torch) if self.runtime == "auto" else None
+        return OpenVinoRuntime(self.path, self.blueprint, self.precision, self.trust_code, fallback)
 
     @cached_property
     def _torch(self) -> Runtime:

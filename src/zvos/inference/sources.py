@@ -4,21 +4,25 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sized
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 from pathlib import Path
 
 import numpy as np
+from PIL import Image, ImageOps, UnidentifiedImageError
 
 from zvos.errors import ZvosError
-from zvos.images import IMAGE_SUFFIXES, read_frame
+from zvos.images import IMAGE_SUFFIXES, read_frame, to_frame
 from zvos.inference.contents import TIFF_SUFFIXES, count_pages, look_inside
 from zvos.structures import Frame
 from zvos.video.part import WHOLE, Part
 from zvos.video.source_frame import BadInput, DamagedInput, FrameInfo, SourceFrame, check_size, list_some, numbered
 
 __all__ = ["FrameInfo", "Source", "SourceFrame", "input_name", "open_source"]
+
+Reader = Callable[[], AbstractContextManager[Callable[[int], Frame]]]  # opens images, to read them by number
 
 
 @dataclass(frozen=True)
@@ -74,9 +78,9 @@ def open_source(source: str | Path | np.ndarray | Iterable[np.ndarray], part: Pa
         if path.suffix.lower() in IMAGE_SUFFIXES:
             pages = count_pages(path)
             if pages == 1:
-                return _open_images(path, [(path.stem, partial(read_frame, path))], part)
+                return _open_files(path, [path], part)
             if path.suffix.lower() in TIFF_SUFFIXES:
-                return _open_images(path, [(numbered(n), partial(read_frame, path, n)) for n in range(pages)], part)
+                return _open_images(path, [numbered(n) for n in range(pages)], partial(_stack, path), part)
     except OSError as error:
         raise BadInput(f"Cannot read {path}: {error.strerror}") from error
     from zvos.video.reader import VideoFile
@@ -102,27 +106,51 @@ def _open_folder(path: Path, part: Part) -> Source:
         if other != file:
             raise BadInput(f"{other.name} and {file.name} in {path} would get the same mask: remove or rename one")
     count_pages(files[0])  # for its check of the size
-    return _open_images(path, [(file.stem, partial(read_frame, file)) for file in files], part)
+    return _open_files(path, files, part)
 
 
-def _open_images(path: Path, images: list[tuple[str, Callable[[], Frame]]], part: Part) -> Source:
-    """`images` are each frame's name, and the function that reads it."""
-    images = images[part.as_slice(path)]
+def _open_files(path: Path, files: list[Path], part: Part) -> Source:
+    return _open_images(path, [file.stem for file in files], lambda: nullcontext(lambda n: read_frame(files[n])), part)
+
+
+@contextmanager
+def _stack(path: Path) -> Iterator[Callable[[int], Frame]]:
+    """The file stays open, since finding a page in it means walking all before it."""
+
+    def page(number: int) -> Frame:
+        try:
+            image.seek(number)
+            return to_frame(ImageOps.exif_transpose(image), path)
+        except (OSError, ValueError) as error:
+            raise BadInput(f"Cannot read page {number} of {path}: it is damaged") from error
+
+    try:
+        image = Image.open(path)
+    except UnidentifiedImageError:  # floating-point colours
+        yield partial(read_frame, path)
+        return
+    with image:
+        yield page
+
+
+def _open_images(path: Path, names: list[str], opened: Reader, part: Part) -> Source:
+    kept = range(len(names))[part.as_slice(path)]
 
     def read() -> Iterator[SourceFrame]:
         faults: dict[str, ZvosError] = {}
-        for name, load in images:
-            try:
-                yield SourceFrame(name, load())
-            except ZvosError as error:
-                faults[name] = error
+        with opened() as load:
+            for number in kept:
+                try:
+                    yield SourceFrame(names[number], load(number))
+                except ZvosError as error:
+                    faults[names[number]] = error
         if faults:
             first = next(iter(faults.values()))
-            if len(faults) == len(images):
+            if len(faults) == len(kept):
                 raise BadInput(str(first))
             raise DamagedInput(f"{path} is damaged, with no mask for {list_some(list(faults))}. {first}")
 
-    return Source(input_name(path), len(images), str(path), read)
+    return Source(input_name(path), len(kept), str(path), read)
 
 
 def _open_arrays(arrays: np.ndarray | Iterable[np.ndarray], part: Part) -> Source:

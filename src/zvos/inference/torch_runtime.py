@@ -1,14 +1,18 @@
 """Runs a network with torch, on any device."""
 
 import threading
+from itertools import pairwise
 
 import numpy as np
 import torch
+from timm.models.resnet import BasicBlock, Bottleneck
 from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 from zvos.hardware import has_bf16
 from zvos.networks.layers import Network
+
+KNOWN_CODE = ("zvos", "torch", "timm", "transformers")
 
 
 class Deployed(nn.Module):
@@ -24,13 +28,21 @@ class Deployed(nn.Module):
 
 
 def fold_batch_norm(network: Network) -> Network:
-    """Merge each plain BatchNorm into the convolution before it, in place. The network can no longer train."""
+    """Merge plain BatchNorms into the convolutions before them, in place. The network can no longer train.
+
+    Only where the order of the two is certain: in a plain `Sequential` and in ResNet's blocks. A user's code may
+    call the children of its `Sequential` one by one, so a network with any such code is left alone.
+    """
+    if any(type(module).__module__.split(".")[0] not in KNOWN_CODE for module in network.modules()):
+        return network
     for parent in list(network.modules()):
         children = dict(parent.named_children())
-        in_turn = zip(children, list(children)[1:], strict=False) if isinstance(parent, nn.Sequential) else ()
-        for conv, norm in [*in_turn, *((f"conv{i}", f"bn{i}") for i in "123")]:  # the second kind are ResNet blocks
+        pairs = list(pairwise(children)) if type(parent) is nn.Sequential else []
+        if type(parent) in (BasicBlock, Bottleneck):
+            pairs = [(f"conv{i}", f"bn{i}") for i in "123"]
+        for conv, norm in pairs:
             first, second = children.get(conv), children.get(norm)
-            if type(first) is nn.Conv2d and type(second) is nn.BatchNorm2d:
+            if type(first) is nn.Conv2d and type(second) is nn.BatchNorm2d and second.track_running_stats:
                 setattr(parent, conv, fuse_conv_bn_eval(first, second).to(memory_format=torch.channels_last))  # type: ignore[call-overload]
                 setattr(parent, norm, nn.Identity())
     return network

@@ -8,9 +8,10 @@ import pytest
 from clips import marked_frames, write_video
 from PIL import Image
 
+from zvos.batch.ledger import Ledger
+from zvos.batch.outputs import Outputs, Writer
 from zvos.errors import ZvosError
-from zvos.inference.ledger import Ledger
-from zvos.inference.outputs import VIDEOS, Outputs, Writer
+from zvos.inference.output_names import VIDEOS
 from zvos.inference.overlay import draw
 from zvos.inference.sources import FrameInfo, open_source
 from zvos.video.part import WHOLE, Part

@@ -1,23 +1,27 @@
 """Segmenting many inputs, each of which is finished, has failed, or is still to do."""
 
 import errno
+import inspect
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from filelock import FileLock, Timeout
 
+from zvos.batch.ledger import Ledger, file_digest
+from zvos.batch.outputs import Outputs, Writer
+from zvos.batch.replacing import STAGING, present_results, settle
+from zvos.batch.units import Unit
+from zvos.checkpoint import load_network
 from zvos.errors import ZvosError
 from zvos.files import fingerprint
-from zvos.inference.ledger import LOCK, Ledger
-from zvos.inference.outputs import FOLDERS, Outputs, Writer
-from zvos.inference.replacing import STAGING, present_results, settle
+from zvos.inference.output_names import FOLDERS, LOCK
 from zvos.inference.segmenter import Segmenter
 from zvos.inference.sources import Source, open_source
-from zvos.inference.units import Unit
 from zvos.video.part import WHOLE, Part
 from zvos.video.source_frame import BadInput, DamagedInput
 
@@ -80,9 +84,24 @@ class Batch:
                         raise ZvosError(outcome.error) from error
                 yield outcome
 
+    @cached_property
+    def _settings(self) -> dict[str, Any]:
+        """All but the input that shapes the results, under the names that an error gives them."""
+        segmenter, code = self.segmenter, sorted(Path(__file__).parents[1].rglob("*.py"))
+        if segmenter.trust_code:
+            kinds = {type(module) for module in load_network(segmenter.path, trust_code=True)[0].modules()}
+            code += sorted({Path(inspect.getfile(kind)) for kind in kinds})
+        return {
+            "model": file_digest(segmenter.path),
+            "code": fingerprint([file_digest(file) for file in code]),
+            **{option: getattr(segmenter, option) for option in ("refine", "flip", "precision", "runtime")},
+            **asdict(self.outputs),
+            "transparent": sorted(self.outputs.transparent),
+            "start or end": fingerprint(asdict(self.part)),
+        }
+
     def _complete(self, unit: Unit, source: Source) -> Outcome:
-        recipe = {"input": unit.signature, **self.segmenter.identity, "start or end": fingerprint(asdict(self.part))}
-        recipe |= asdict(self.outputs) | {"transparent": sorted(self.outputs.transparent)}
+        recipe = {"input": unit.signature, **self._settings}
         edits = settle(unit.folder)  # in case a run was killed here
         earlier, present = Ledger.read(unit.folder), present_results(unit.folder)
         if earlier and earlier.finished and earlier.recipe == recipe and earlier.files.keys() <= set(present):

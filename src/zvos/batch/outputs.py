@@ -8,16 +8,15 @@ from typing import Any, Self
 import cv2
 import numpy as np
 
+from zvos.batch.ledger import Ledger
 from zvos.errors import ZvosError
 from zvos.images import write_png
-from zvos.inference.ledger import Ledger
+from zvos.inference.output_names import VIDEOS
 from zvos.inference.overlay import draw
-from zvos.refine.logits import resize, to_mask, to_probability
+from zvos.refine.logits import resize, to_mask
 from zvos.structures import Frame, Logits, Mask
 from zvos.video.source_frame import FrameInfo, SourceFrame
 
-FOLDERS = ("masks", "probabilities", "cutouts")
-VIDEOS = ("overlay.mp4", "transparent.webm", "transparent.mov")
 FEATHER = 1 / 854  # the blur of a soft edge, as a share of the frame's longer side
 
 
@@ -39,6 +38,12 @@ class Outputs:
     def need_pixels(self) -> bool:
         """If false, `Writer.write` also takes a `FrameInfo`."""
         return self.overlay or self.cutouts or bool(self.transparent)
+
+
+def _levels(logits: Logits, mask: Mask) -> np.ndarray:
+    """8-bit probabilities, of which 128 and up are exactly the mask."""
+    levels = cv2.convertScaleAbs(np.tanh(logits * np.float32(0.5)), alpha=127.5, beta=127.5)
+    return np.minimum(levels, 127, out=levels, where=~mask)
 
 
 def soft_cutout(image: Frame, mask: Mask) -> np.ndarray:
@@ -74,8 +79,7 @@ class Writer:
         mask = to_mask(logits, frame.size)
         self._save(f"masks/{frame.name}.png", mask)
         if self.outputs.probabilities:
-            levels = np.ceil(255 * to_probability(logits, frame.size) - 0.5)  # 128 and up is the mask
-            self._save(f"probabilities/{frame.name}.png", levels.astype(np.uint8))
+            self._save(f"probabilities/{frame.name}.png", _levels(logits, mask))
         if not self.outputs.need_pixels:
             return
         if not isinstance(frame, SourceFrame):

@@ -11,14 +11,14 @@ from clips import cut_short, marked_frames, write_video
 from PIL import Image
 
 import zvos
+from zvos.batch import replacing
+from zvos.batch.outputs import Outputs
+from zvos.batch.running import Batch
+from zvos.batch.units import plan_units
 from zvos.errors import ZvosError
 from zvos.flow.inputs import Inputs
 from zvos.images import write_png
-from zvos.inference import replacing
-from zvos.inference.batch import Batch
-from zvos.inference.outputs import Outputs
 from zvos.inference.predictor import Predictor
-from zvos.inference.units import plan_units
 from zvos.video.part import Part
 
 FRAMES = marked_frames(3)
@@ -88,7 +88,7 @@ def test_a_change_does_not_pass_as_finished(run, fast, monkeypatch, change):
     if change == "input":
         write_png(Path("a/0.png"), FRAMES[1])
     if change == "model":
-        monkeypatch.setitem(fast.identity, "model", zvos.load("balanced").identity["model"])
+        monkeypatch.setattr(fast, "path", zvos.load("balanced").path)
     assert f"changed since: {change}" in run("a", **options)[0].error
     assert files() == before
     (outcome,) = run("a", overwrite=True, **options)

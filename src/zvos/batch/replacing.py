@@ -6,12 +6,11 @@ from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
+from zvos.batch.ledger import Ledger
 from zvos.files import list_files
-from zvos.inference.ledger import FILE_LIST, LEDGER, Ledger
-from zvos.inference.outputs import FOLDERS, VIDEOS
+from zvos.inference.output_names import EDITED, FILE_LIST, FOLDERS, LEDGER, VIDEOS
 
 STAGING = ".zvos-new"  # where results are written while the earlier ones still stand
-EDITED = "edited"
 
 
 def present_results(folder: Path) -> list[str]:

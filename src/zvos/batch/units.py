@@ -8,13 +8,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from zvos.batch.ledger import Ledger
 from zvos.errors import ZvosError
 from zvos.files import fingerprint, list_files
 from zvos.images import IMAGE_SUFFIXES
 from zvos.inference.contents import find_videos
-from zvos.inference.ledger import Ledger
-from zvos.inference.outputs import FOLDERS, VIDEOS
-from zvos.inference.replacing import EDITED
+from zvos.inference.output_names import EDITED, FOLDERS, VIDEOS
 from zvos.inference.sources import input_name
 from zvos.video.source_frame import BadInput
 

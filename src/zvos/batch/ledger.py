@@ -11,16 +11,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from zvos.inference.output_names import FILE_LIST, LEDGER
 from zvos.video.source_frame import BadInput
 
 FORMAT = 1
-LEDGER = ".zvos-ledger"
-FILE_LIST = ".zvos-files"  # release 0.1's record: the files' names alone, one a line
-LOCK = ".zvos-lock"
-
-
-def is_output(folder: Path) -> bool:
-    return any((folder / name).exists() for name in (LEDGER, FILE_LIST, LOCK))
 
 
 def file_digest(path: Path) -> str:
