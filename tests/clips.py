@@ -89,11 +89,11 @@ def read_number(image):
 
 
 def zero_packet(path, number):
-    """Wipe a video packet, and in Matroska its header too, as a bad sector does."""
+    """Wipe a video packet, and in Matroska and AVI its header too, as a bad sector does."""
     with av.open(str(path)) as file:
         packet = list(file.demux(video=0))[number]
     data = bytearray(path.read_bytes())
-    start = data.index(bytes(packet)) - (8 if path.suffix == ".mkv" else 0)
+    start = data.index(bytes(packet)) - (8 if path.suffix in (".mkv", ".avi") else 0)
     data[start : start + packet.size] = bytes(packet.size)
     path.write_bytes(data)
     return path

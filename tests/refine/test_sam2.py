@@ -19,7 +19,7 @@ SIZE = 256
 @pytest.fixture(scope="module")
 def folder():
     try:
-        return hub._fetch(sam2.MODEL)
+        return hub.fetch(sam2.MODEL)
     except ZvosError as error:
         pytest.skip(str(error))
 

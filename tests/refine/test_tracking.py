@@ -2,11 +2,13 @@
 
 import tracemalloc
 
+import cv2
 import numpy as np
 import pytest
 
 from zvos.errors import ZvosError
 from zvos.refine import to_mask
+from zvos.refine.evidence import iou
 from zvos.refine.tracking import TrackingRefiner
 
 SIZE = (48, 64)
@@ -76,6 +78,26 @@ def test_passing_mistakes_are_mended_and_each_frame_is_encoded_once():
 )
 def test_a_right_network_is_not_spoilt(shown):
     check([pair(things) for things in shown], shown)
+
+
+def test_carrying_spares_the_tracker_steady_frames_only():
+    """A textured square slides over a textured ground. The second time, a corner of the picture flickers."""
+    noise = np.random.default_rng(0).integers(60, 160, (2, 12, 16, 3), np.uint8)
+    ground, texture = (cv2.resize(image, SIZE[::-1]) for image in noise)
+    ground[..., 0], texture[..., 0] = 0, 1
+    masks = [np.roll(mask_of([1]), (12, t), (0, 1)) for t in range(21)]
+    frames = [np.where(mask[..., None], np.roll(texture, t, 1), ground) for t, mask in enumerate(masks)]
+    network = [np.where(mask, 5, -5).astype(np.float32) for mask in masks]
+    counts = []
+    for flash in (False, True):
+        for frame in frames[1::2] if flash else []:
+            frame[:8, 52:, 1:] ^= 128
+        tracker = ColourTracker()
+        refined = TrackingRefiner(tracker, candidates=1, carry=True)(zip(frames, network, strict=True))
+        assert min(iou(logits > 0, mask) for logits, mask in zip(refined, masks, strict=True)) > 0.95
+        counts.append(tracker.encoded)
+    assert counts[0] <= 13
+    assert counts[1] == 21
 
 
 def test_a_cut_starts_a_new_track():

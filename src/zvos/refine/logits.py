@@ -15,7 +15,12 @@ def resize(logits: Logits, size: tuple[int, ...]) -> Logits:
 
 
 def restore(logits: Logits, size: tuple[int, ...]) -> Logits:
-    """Coarse logits at `size = (H, W)`, sharpened and bicubically, since `resize` flattens ridges one cell wide."""
+    """Coarse logits at `size = (H, W)`, sharpened and bicubically, since `resize` flattens ridges one cell wide.
+
+    Logits that have that size already are not coarse, and stay as they are.
+    """
+    if logits.shape == tuple(size[:2]):
+        return logits
     sharp = logits + 0.3 * (logits - cv2.GaussianBlur(logits, (0, 0), 1))
     return np.asarray(cv2.resize(sharp, (size[1], size[0]), interpolation=cv2.INTER_CUBIC), np.float32)
 

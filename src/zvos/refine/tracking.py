@@ -10,6 +10,7 @@ import numpy as np
 from zvos.errors import ZvosError
 from zvos.refine import evidence
 from zvos.refine.logits import restore, shrink
+from zvos.refine.neighbours import FINE, carry_logits, flow_around, is_steady
 from zvos.structures import Frame, Logits
 
 LONGEST = 1024  # frames and logits wait in a window at no more than this size
@@ -37,6 +38,10 @@ class Tracker(Protocol):
         """As `find`, with a memory of the result."""
 
 
+def _around(frames: list[Frame], t: int) -> tuple[Frame, Frame, Frame]:
+    return frames[t - 1], frames[t], frames[t + 1]
+
+
 @dataclass(frozen=True)
 class TrackingRefiner:
     tracker: Tracker
@@ -45,6 +50,7 @@ class TrackingRefiner:
     anchors: int = 4  # the most of those that are kept
     memories: int = 3  # frames just tracked that the tracker looks at, beside two anchors
     patience: int = 16  # frames for which a confident network may contradict the track
+    carry: bool = False  # leave out each second frame where its neighbours' results can be carried to it
 
     def __post_init__(self) -> None:
         if min(self.window, self.candidates, self.anchors, self.patience) < 1 or not 1 <= self.memories <= 6:
@@ -103,7 +109,12 @@ class TrackingRefiner:
         for way in (range(best + 1, len(frames)), range(best - 1, -1, -1)):
             recent = deque([first], maxlen=self.memories)
             for t in way:
-                recent.appendleft(step(t, list(recent)))
+                may_skip = self.carry and (t - best) % 2 and t != way[-1] and t not in features
+                if not (may_skip and is_steady(*_around(frames, t), flow_around(*_around(frames, t)))):
+                    recent.appendleft(step(t, list(recent)))
+        for t in sorted(set(range(len(frames))) - set(track)):
+            before, after = (restore(track[other], frames[t].shape) for other in (t - 1, t + 1))
+            track[t] = carry_logits(before, after, flow_around(*_around(frames, t), FINE))
         return [track[t] for t in range(len(frames))]
 
     def _choose(self, features: dict[int, Any], network: list[Logits]) -> dict[int, Any]:

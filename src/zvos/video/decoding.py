@@ -1,5 +1,6 @@
 """Every picture of a video stream in the order of display, with a stand-in for each that is lost or passed over."""
 
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from fractions import Fraction
@@ -39,6 +40,7 @@ class Decoder:
         self.starts_with_key = packets.format == "mov" and len(index) > 0 and index[0].is_keyframe
         self.awaited: list[tuple[Fraction, int, Picture]] = []  # a heap of packets that have given no picture yet
         self.last: Picture | None = None
+        self.given_up = deque[Fraction](maxlen=64)  # the stamps of the last pictures that were taken for lost
         self.shown: av.VideoFrame | None = None
         self.damaged = self.packets_lost = False
         self.recovery: Fraction | None = None  # the stamp of the first key frame since the damage
@@ -46,15 +48,16 @@ class Decoder:
     def __iter__(self) -> Iterator[Picture]:
         started, entry = False, None  # `entry` is the stamp of the key frame that decoding began with
         for number, (packet, lost) in enumerate(self.packets):
-            picture = self._picture(packet, "lost" if packet.size else "repeat")
+            picture = self._picture(packet, "lost" if packet.size or packet.is_corrupt else "repeat")
             passing = self.first is None or number < self.first
-            if lost and started:
-                self._note_damage(packets_lost=True)
+            if (lost and started) or (picture.state == "lost" and not packet.size):
+                self._note_damage(packets_lost=lost)
             if packet.is_keyframe and (passing or number == self.first):
                 yield from self._settle(None)
             if (packet.is_keyframe and not started) or (number == self.first and (number or self.starts_with_key)):
                 started, entry = True, picture.stamp
-            if packet.is_keyframe and self.recovery is None:
+            trusted = packet.size and (not lost or self.packets.notices_every_loss)  # else its stamp may be a guess
+            if packet.is_keyframe and trusted and self.recovery is None:
                 self.recovery = picture.stamp
             # A picture that is shown before the key frame refers to pictures that were not decoded.
             leading = entry is not None and picture.stamp is not None and picture.stamp < entry
@@ -91,6 +94,8 @@ class Decoder:
             return
         for frame in frames:
             picture = replace(self._picture(frame, "flawed" if frame.is_corrupt else "whole"), frame=frame)
+            if picture.stamp in self.given_up:
+                continue  # after damage, a picture can come out long after its turn
             if picture.stamp is not None:
                 yield from self._settle(picture.stamp)
             self.shown = frame
@@ -108,16 +113,17 @@ class Decoder:
                 continue
             elif picture.state == "repeat" and self.shown:  # Theora's empty packet
                 yield from self._emit(replace(picture, state="whole", frame=self.shown))
-            elif self.damaged and (picture.duration > self.usual * 3 / 4 or not self.packets_lost):
+            elif self.damaged and not (self.packets_lost and picture.duration < self.usual * 3 / 4):  # a mere field
+                self.given_up.append(stamp)
                 yield from self._emit(picture)
 
     def _emit(self, picture: Picture) -> Iterator[Picture]:
         """The picture, after stand-ins for those whose packets are gone. These are counted at the usual rate."""
         before, self.last = self.last, picture
-        steady = self.codec.name == "theora"  # it has no pauses, and Ogg drops a damaged page without a sign
-        if (self.packets_lost or steady) and before and before.stamp is not None and picture.stamp is not None:
+        if self.packets_lost and before and before.stamp is not None and picture.stamp is not None:
             gap = picture.stamp - before.stamp
-            if gap * av.time_base < (self.packets.container.duration or 0):  # else the clock itself is damaged
+            longest = Fraction(self.packets.container.duration or 0, av.time_base) or 3600
+            if gap < longest:  # else the clock itself is damaged
                 for step in range(1, round(gap / self.usual)):
                     yield Picture(before.stamp + step * self.usual, self.usual, "lost")
         yield picture
