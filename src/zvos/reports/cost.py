@@ -33,13 +33,14 @@ ROUNDS, ENOUGH = 3, 10.0  # passes for each method, unless it has already had th
 def add_costs(comparison: Comparison, models: Mapping[M, str | Path], folder: Path, trust_code: bool = False) -> None:
     """Give each of the methods its cost. `cost.json` keeps the measurement until a model or the machine changes."""
     from zvos.inference.segmenter import Segmenter
+    from zvos.reports.kept import code_of
 
     if not models:
         return
     kinds = {method: _kind(model, trust_code) for method, model in models.items()}
     distinct, device = sorted({kinds[method]: model for method, model in models.items()}.items()), pick_device()
     load = partial(Segmenter, runtime="torch", trust_code=trust_code)
-    code = {kind: load(model).identity["code"] for kind, model in distinct}
+    code = {kind: code_of(load(model)) for kind, model in distinct}
     key, record = fingerprint([code, platform.node(), cores(), device, version("torch")]), {}
     with suppress(ZvosError):
         record = read_json(folder / "cost.json")

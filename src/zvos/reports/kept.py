@@ -3,6 +3,7 @@
 A model's folder is named after all that shapes its masks, and each sequence's records the frames that it was made from.
 """
 
+import inspect
 import shutil
 import sys
 from pathlib import Path
@@ -10,10 +11,11 @@ from pathlib import Path
 import numpy as np
 from filelock import FileLock
 
+from zvos.batch.ledger import file_digest
+from zvos.checkpoint import load_network
 from zvos.errors import ZvosError
 from zvos.files import fingerprint, write_json
 from zvos.images import read_frame, write_png
-from zvos.inference.ledger import file_digest
 from zvos.inference.segmenter import Segmenter
 from zvos.inference.sources import Source, SourceFrame
 from zvos.records import read_json
@@ -27,7 +29,8 @@ def keep_predictions(segmenter: Segmenter, data: DataSet, parent: Path, label: s
     """A folder under `parent` with the masks and probabilities of every labelled frame of `data.test`."""
     if any(video.frames[i] in own.files for video in data.test for i, own in video.labels.items()):
         raise ZvosError(f"{label} needs the frames, and --data names only annotations: give the data set's folder")
-    model = segmenter.identity | {"device": segmenter.device}
+    model = {"weights": file_digest(segmenter.path), "code": code_of(segmenter)}
+    model |= {"refine": segmenter.refine, "device": segmenter.device}
     frames = fingerprint([(video.name, video.frames[0]) for video in data.test])
     folder = parent / f"{fingerprint(model)}-{data.name}-{frames}"
     folder.mkdir(parents=True, exist_ok=True)
@@ -42,6 +45,14 @@ def keep_predictions(segmenter: Segmenter, data: DataSet, parent: Path, label: s
                 _predict(segmenter, video, target)
                 write_json(target / RECORD, {"frames": source, "results": _results(target)})
     return folder
+
+
+def code_of(segmenter: Segmenter) -> str:
+    """A fingerprint of zvos's source, and of the user's that the model runs."""
+    files = set(Path(__file__).parents[1].rglob("*.py"))
+    if segmenter.trust_code:
+        files |= {Path(inspect.getfile(type(part))) for part in load_network(segmenter.path, True)[0].modules()}
+    return fingerprint(sorted(map(file_digest, files)))
 
 
 def _results(folder: Path) -> str:
