@@ -5,6 +5,7 @@ import pytest
 import torch
 from loops import array, contrast, conv, conv_bn, linear, norm, randomized, relu, sigmoid, softmax, upsample
 
+from zvos.inference.graphs import ov
 from zvos.networks.matnet import mat
 from zvos.networks.matnet.bar import BAR
 from zvos.networks.matnet.ssa import SSA
@@ -91,6 +92,15 @@ def test_the_update_survives_fp16_at_the_size_of_a_real_stage(affinity):
     with torch.autocast("cpu", torch.float16):
         half = block(*features)[0] - features[0].float()
     assert (half - exact).norm() < 0.05 * exact.norm()
+
+
+@pytest.mark.parametrize("affinity", ["tanh", "aligned"])
+def test_five_layers_run_in_openvino(affinity):
+    torch.manual_seed(0)
+    block, features = mat.MAT(64, 5, affinity).eval(), tuple(torch.rand(2, 1, 64, 8, 14))
+    graph = ov.convert_model(torch.export.export(block, features), input=[x.shape for x in features])
+    compiled = ov.Core().compile_model(graph, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
+    np.testing.assert_allclose(compiled([array(x) for x in features])[0], array(block(*features)[0]), atol=1e-4)
 
 
 def test_ssa():

@@ -21,7 +21,8 @@ def transition(weights: Weights, query: Tensor, key: Tensor, value: Tensor) -> T
     """Eq. 5, a few rows at a time. The HW x HW affinity is neither held whole nor kept for the backward pass."""
 
     def gather(rows: Tensor, key: Tensor, value: Tensor) -> Tensor:
-        return weights(rows, key) @ value
+        # With an axis for heads: without one, OpenVINO crashes as it fuses several gated layers.
+        return (weights(rows[:, None], key[:, None]) @ value[:, None]).squeeze(1)
 
     rows = max(64, CHUNK.get(query.device.type, CHUNK["cpu"]) // (key.shape[0] * key.shape[1]))
     if rows >= query.shape[1]:
