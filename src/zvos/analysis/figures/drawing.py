@@ -60,7 +60,8 @@ class Sheet(PngImageFile):
         kind = (format or (Path(fp).suffix[1:] if isinstance(fp, str | Path) else "")).lower()
         if kind not in ("pdf", "svg"):
             return super().save(fp, format, **params)
-        with matplotlib.rc_context({"pdf.fonttype": 42}):  # publishers refuse the default Type 3 fonts
+        # Publishers refuse the default Type 3 fonts, and merging a map with its picture fades it against its bar.
+        with matplotlib.rc_context({"pdf.fonttype": 42, "image.composite_image": False}):
             self.figure.savefig(fp, format=kind, dpi=params.pop("dpi", 200), **params)
 
 
