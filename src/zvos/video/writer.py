@@ -29,7 +29,7 @@ class Encoding(NamedTuple):
 
 # Without B-frames or hidden frames, packets keep the order of frames, and so each can state how long it is shown.
 ENCODINGS = {
-    "mp4": Encoding("libx264", "yuv420p", {"preset": "veryfast", "crf": "20", "bf": "0"}, "aac"),
+    "mp4": Encoding("libx264", "yuv420p", {"preset": "superfast", "crf": "20", "bf": "0"}, "aac"),
     "webm": Encoding(
         "libvpx-vp9",
         "yuva420p",
