@@ -36,6 +36,14 @@ class Outcome(NamedTuple):
     edits: Path | None = None  # where the user's edits of earlier results were moved
 
 
+def code_of(segmenter: Segmenter) -> str:
+    """A fingerprint of zvos's source, and of the user's that the model runs."""
+    files = set(Path(__file__).parents[1].rglob("*.py"))
+    if segmenter.trust_code:
+        files |= {Path(inspect.getfile(type(part))) for part in load_network(segmenter.path, True)[0].modules()}
+    return fingerprint(sorted(map(file_digest, files)))
+
+
 @contextmanager
 def _locked(folder: Path) -> Iterator[None]:
     """The system frees the lock when its process dies."""
@@ -87,13 +95,10 @@ class Batch:
     @cached_property
     def _settings(self) -> dict[str, Any]:
         """All but the input that shapes the results, under the names that an error gives them."""
-        segmenter, code = self.segmenter, sorted(Path(__file__).parents[1].rglob("*.py"))
-        if segmenter.trust_code:
-            kinds = {type(module) for module in load_network(segmenter.path, trust_code=True)[0].modules()}
-            code += sorted({Path(inspect.getfile(kind)) for kind in kinds})
+        segmenter = self.segmenter
         return {
             "model": file_digest(segmenter.path),
-            "code": fingerprint([file_digest(file) for file in code]),
+            "code": code_of(segmenter),
             **{option: getattr(segmenter, option) for option in ("refine", "flip", "precision", "runtime")},
             **asdict(self.outputs),
             "transparent": sorted(self.outputs.transparent),
