@@ -59,7 +59,7 @@ class RTNet(Network):
         letters, streams = parse_toggles(branches, fusion), list(encoders)
         if streams != streams_needed(branches, fusion) and (letters or fusion != "none"):
             raise ZvosError("A stream trained alone needs model.branches=none and model.fusion=none")
-        if form not in FORMS:
+        if letters and form not in FORMS:
             raise ZvosError(f"model.form must be one of {', '.join(FORMS)}, not {form!r}")
         self.directions = 2 if "motion" in encoders else 0
         channels = encoders[streams[0]].channels
