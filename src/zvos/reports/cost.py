@@ -32,8 +32,8 @@ ROUNDS, ENOUGH = 3, 10.0  # passes for each method, unless it has already had th
 
 def add_costs(comparison: Comparison, models: Mapping[M, str | Path], folder: Path, trust_code: bool = False) -> None:
     """Give each of the methods its cost. `cost.json` keeps the measurement until a model or the machine changes."""
+    from zvos.batch.running import code_of
     from zvos.inference.segmenter import Segmenter
-    from zvos.reports.kept import code_of
 
     if not models:
         return

@@ -3,7 +3,6 @@
 A model's folder is named after all that shapes its masks, and each sequence's records the frames that it was made from.
 """
 
-import inspect
 import shutil
 import sys
 from pathlib import Path
@@ -12,7 +11,7 @@ import numpy as np
 from filelock import FileLock
 
 from zvos.batch.ledger import file_digest
-from zvos.checkpoint import load_network
+from zvos.batch.running import code_of
 from zvos.errors import ZvosError
 from zvos.files import fingerprint, write_json
 from zvos.images import read_frame, write_png
@@ -45,14 +44,6 @@ def keep_predictions(segmenter: Segmenter, data: DataSet, parent: Path, label: s
                 _predict(segmenter, video, target)
                 write_json(target / RECORD, {"frames": source, "results": _results(target)})
     return folder
-
-
-def code_of(segmenter: Segmenter) -> str:
-    """A fingerprint of zvos's source, and of the user's that the model runs."""
-    files = set(Path(__file__).parents[1].rglob("*.py"))
-    if segmenter.trust_code:
-        files |= {Path(inspect.getfile(type(part))) for part in load_network(segmenter.path, True)[0].modules()}
-    return fingerprint(sorted(map(file_digest, files)))
 
 
 def _results(folder: Path) -> str:
