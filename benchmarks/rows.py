@@ -37,9 +37,9 @@ def yardstick() -> float:
 def _recipe(experiment: str, davis: str, *overrides: str):
     """A paper's full-size task and data, with random weights, which time the same as trained ones."""
     from zvos.cli.hydra_app import Command, quoted
-    from zvos.cli.sweep import resolve
-    from zvos.data.catalog import open_data
-    from zvos.tasks.recipe import plan
+    from zvos.cli.resolve import resolve
+    from zvos.jobs.job import Job, Sets
+    from zvos.networks import build_network
 
     keep_freed_memory()
     given = [
@@ -49,15 +49,18 @@ def _recipe(experiment: str, davis: str, *overrides: str):
         "flow=dis",
         *overrides,
     ]
-    config = resolve(Command("train", []).compose(given))
-    return plan(config)[-1].build(open_data(**config["data"]), 0, config)[:2]
+    command = Command("train", [])
+    job = Job(resolve(command, command.compose(given), given), Sets())
+    stage = job.stages[-1]
+    task, data = stage.task(build_network(**stage.network_spec), []), stage.data(job.data, {}, None)
+    return task, data.samples(task.feed), data.batch_size
 
 
 def checkpoint(experiment: str, davis: str, path: str) -> float:
     import torch
 
-    task, _ = _recipe(experiment, davis)
-    torch.save({"state_dict": task.state_dict(), "zvos": task.blueprint.plain()}, path)
+    task = _recipe(experiment, davis)[0]
+    torch.save({"state_dict": task.state_dict(), "zvos": task.blueprint().plain()}, path)
     return 0
 
 
@@ -81,15 +84,15 @@ def training_step(experiment: str, davis: str, precision: str, *overrides: str) 
 
     from zvos.hardware import has_bf16
 
-    (task, data), device = _recipe(experiment, davis, "augment.sizes=[]", *overrides), pick_device()
-    sample = default_collate([data.samples[n] for n in range(data.batch_size)])
-    batch = data.samples.augmentation.apply(type(sample)(*(x.to(device) for x in sample)))
+    (task, samples, size), device = _recipe(experiment, davis, "augment.sizes=[]", *overrides), pick_device()
+    sample = default_collate([samples[n] for n in range(size)])
+    batch = samples.augmentation.apply(type(sample)(*(x.to(device) for x in sample)))
     optimizer = task.optimization.optimizer(task.to(device).network)
 
     def step() -> None:
         with torch.autocast(device, torch.bfloat16, enabled=precision == "auto" and has_bf16(device)):
             prediction = task.network(batch.frames, batch.flow)
-        loss = sum(task.losses(prediction, batch).values())
+        loss = sum(task.loss(prediction, batch).values())
         loss.backward()
         optimizer.step()
         optimizer.zero_grad()
@@ -104,7 +107,7 @@ def loading(davis: str) -> float:
     import torch
     from torch.utils.data import default_collate
 
-    samples = _recipe("matnet", davis, "backbone=tiny")[1].samples
+    samples = _recipe("matnet", davis, "backbone=tiny")[1]
     torch.set_num_threads(1)
     cv2.setNumThreads(0)
 

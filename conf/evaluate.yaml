@@ -11,8 +11,10 @@ checkpoint: ??? # a file, a job's folder, or fast, balanced or best
 split: test
 flip: false
 temporal: false
+saliency: false
 save_masks: false
 runtime: auto
+trust_code: false # let the checkpoint run the code that it names
 
 hydra:
   help:

@@ -7,14 +7,22 @@ defaults:
   - flow: dis
   - trainer: auto
   - logger: csv
+  - callbacks: null
   - experiment: null
   - ablation: null
+  - loss: null
+  - optimizer: null
+  - search: null
+  - debug: null
   - override hydra/job_logging: plain
 
 name: null # the folder under runs/; by default derived from the config
 seed: 0
 row: null # a row of the ablation; by default all of them
 score_on: test # the split that the finished model is scored on: test, dev or null
+init: null # a shipped model or a checkpoint to start from
+accept_changes: false # go on with a folder's work although the code or the data has changed
+trust_code: false # let `init` run the code that it names
 
 inputs:
   height: 128
@@ -35,10 +43,15 @@ train:
   dev_every: 1 # score every n-th development frame
   use_dev: false # train on the development split too
   only: null # a set of `mix` to train on alone, if it is given
-  freeze: false # RTNet's streams
+  freeze: false # parts of the network by name, or true for all that earlier stages trained
+  freeze_norm: false # keep BatchNorm's statistics
   workers: null
 
+# The terms' weights. null is the network's default.
+loss: {_target_: null, bce: null, iou: null, ssim: null, boundary: null, sides: null, distill: null}
+
 optimizer:
+  _target_: null
   name: adamw
   lr: 1.0e-3
   lr_scale: {}
@@ -63,6 +76,10 @@ augment:
 mix:
   duts: {dataset: duts, root: null, weight: null}
   youtube_vos: {dataset: youtube_vos, root: null, weight: null}
+
+logger: {}
+callbacks: {}
+stages: {} # one, unless the model or the experiment lists several
 
 hydra:
   help:

@@ -1,6 +1,7 @@
 """Running the command line in tests, at a tiny budget."""
 
 import contextlib
+import csv
 import json
 import os
 import subprocess
@@ -10,8 +11,8 @@ from pathlib import Path
 import pytest
 import torch
 
-from zvos.cli.main import app
 from zvos.checkpoint import read_weights
+from zvos.cli.main import app
 
 SCENES = ["data=generated", "data.options={train:3,dev:1,test:3,frames:4,height:64,width:96}"]
 SMALL = [
@@ -23,6 +24,7 @@ SMALL = [
     "trainer.enable_progress_bar=false",
 ]
 TINY = [*SCENES, *SMALL, "trainer=cpu", "trainer.max_steps=2"]
+MINE = ["--config-dir", "conf", "model=mine", *SMALL, "trainer=cpu", "train.epochs=2", "train.epoch_steps=2"]
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
 
@@ -59,3 +61,14 @@ def offline(folder, *arguments):
     """As `process`, on a machine that has neither a connection nor any download."""
     env = {"HF_HUB_OFFLINE": "1", "HF_HOME": str(folder / "hub"), "ZVOS_CACHE": str(folder / "cache")}
     return process(folder, *arguments, env=env)
+
+
+def train_mine(folder, *arguments):
+    """Train the `project` fixture's network, which takes a fraction of a second."""
+    zvos(folder, "train", *MINE, *arguments)
+
+
+def logged(job, metric, stage="main"):
+    """A metric of a job's CSV logs, by step."""
+    rows = [row for path in sorted(job.glob(f"logs/{stage}/*/metrics.csv")) for row in csv.DictReader(path.open())]
+    return {int(row["step"]): float(row[metric]) for row in rows if row.get(metric)}

@@ -15,8 +15,10 @@ pytestmark = needs_gpu
 
 
 @pytest.mark.parametrize("model", ["matnet", "rtnet", "scout"])
-def test_trains_on_the_gpu_and_predicts_as_on_the_cpu(tmp_path, model):
-    zvos(tmp_path, "train", *SCENES, *SMALL, f"model={model}", "trainer=gpu", "trainer.max_steps=8", "name=job")
+@pytest.mark.parametrize("precision", ["auto", "16-mixed"])
+def test_trains_on_the_gpu_and_predicts_as_on_the_cpu(tmp_path, model, precision):
+    trainer = ["trainer=gpu", "trainer.max_steps=8", f"trainer.precision={precision}"]
+    zvos(tmp_path, "train", *SCENES, *SMALL, f"model={model}", *trainer, "name=job")
     assert read(tmp_path / "runs/job/scores.json")["device"] == torch.cuda.get_device_name()
     frames = [frame for frame, _ in render((9,), 5, 64, 96)]
     gpu, cpu = load(tmp_path / "runs/job"), load(tmp_path / "runs/job", device="cpu", precision="fp32")
@@ -34,6 +36,7 @@ def test_augmentation_is_the_same_on_the_device():
 
 
 def test_raft_runs_on_the_gpu():
+    torch.cuda.reset_peak_memory_stats()
     raft, before = RAFT(iterations=2, pretrained=False), torch.cuda.memory_allocated()
     flow = raft(*(raft.prepare(frame) for frame, _ in render((9,), 2, 128, 224)))
     assert flow.shape == (128, 224, 2)

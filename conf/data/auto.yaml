@@ -1,5 +1,5 @@
 # Whichever layout data.root holds. Without a root, generated scenes.
 dataset: auto
 root: null
-options: {}
+options: {encoding: null}
 edges: null

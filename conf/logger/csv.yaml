@@ -1,1 +1,2 @@
-name: csv
+# logs/STAGE/version_N/metrics.csv, which every job writes.
+{}

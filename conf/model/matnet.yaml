@@ -3,11 +3,15 @@ model:
   name: matnet
   mat_layers: 5
   mat_stages: [3, 4, 5]
-  affinity: tanh # or softmax
+  affinity: tanh # or softmax, gated, aligned
   share_layers: true
   ssa: true
   mining: true
   width: 64
+  # Blocks of your own, as {_target_: ...}
+  transition: null
+  bridge: null
+  decoder: null
 
 optimizer:
   lr_scale: {appearance: 0.3, motion: 0.3}

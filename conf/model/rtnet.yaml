@@ -6,6 +6,12 @@ model:
   fusion: stafm # none, sum or stafm
   width: 16
   head_width: 16
+  form: released # or gated, aligned
+  # Blocks of your own, as {_target_: ...}. `fusion` takes one too
+  salient: null
+  moving: null
+  recurring: null
+  exchange: null
 
 inputs: {group: 2}
 train: {frames: 2, batch_size: 2}
@@ -15,14 +21,20 @@ mix:
   duts: {weight: 1}
 
 # Each stage lays its own settings over the rest of the config. `reuse` takes a checkpoint in place of training.
+# Jobs with equal settings train a stage with `share` once, so the streams leave out the toggles that they lack.
 stages:
   appearance:
     reuse: null
-    model: {stream: appearance, branches: none, fusion: none}
+    share: true
+    model:
+      stream: appearance
+      <<: &alone {branches: none, fusion: none, reciprocal: null, head_width: null, form: null,
+                  salient: null, moving: null, recurring: null, exchange: null}
     train: {only: duts, frames: 1, batch_size: 4, epochs: 1}
   motion:
     reuse: null
-    model: {stream: motion, branches: none, fusion: none}
+    share: true
+    model: {stream: motion, <<: *alone}
     train: {frames: 1, batch_size: 4, epochs: 1}
   links:
     reuse: null

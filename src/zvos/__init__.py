@@ -2,12 +2,40 @@
 
 from __future__ import annotations
 
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from pathlib import Path
 
     from zvos.inference.segmenter import Segmenter
+
+# Imported on first use, since most of them bring torch.
+_MODULES = {
+    "data.module": "VideoData DAVIS16 DAVIS17 DUTS FBMS GeneratedScenes SegTrack VideoFolder VideoPack ViSal "
+    "YouTubeObjects YouTubeVOS",
+    "data.augment": "Augmentation",
+    "flow.inputs": "Inputs",
+    "networks.backbone": "Backbone",
+    "networks.tap": "Tap",
+    "structures": "Batch DataSet Label Prediction Video",
+    "tasks.built_in": "MATNetTask RTNetTask ScoutTask",
+    "tasks.optimization": "Optimization",
+    "tasks.task": "Task",
+    "tracking.panels": "Panels",
+}
+_HOMES = {name: module for module, names in _MODULES.items() for name in names.split()}
+__all__ = ["load", *_HOMES]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'zvos' has no attribute {name!r}")
+    return getattr(import_module(f"zvos.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__
 
 
 def load(model: str | Path = "balanced", **options: Any) -> Segmenter:
@@ -20,6 +48,7 @@ def load(model: str | Path = "balanced", **options: Any) -> Segmenter:
         precision: `auto` (bf16 where the hardware has it), `bf16` or `fp32`.
         runtime: `auto`, `torch` or `openvino`.
         flip: Average with the mirrored frames, at twice the network's cost.
+        trust_code: Let the checkpoint run the code from outside zvos that it names.
     """
     from zvos.inference.segmenter import Segmenter
 

@@ -1,11 +1,18 @@
 """Errors that a user can act on. The command line prints them without a traceback."""
 
+import difflib
 import importlib
+from collections.abc import Iterable
 from types import ModuleType
 
 
 class ZvosError(Exception):
     """Bad input or a missing resource. The message names the cause and, where there is one, the remedy."""
+
+
+def nearest(word: str, known: Iterable[str]) -> str:
+    """A sentence that suggests what a mistyped word was meant to be, or nothing."""
+    return "".join(f" Did you mean {match}?" for match in difflib.get_close_matches(word, list(known), 1))
 
 
 def import_extra(module: str, extra: str) -> ModuleType:

@@ -11,6 +11,9 @@ from pathlib import Path
 
 import platformdirs
 
+_PACKAGE = Path(__file__).resolve().parent
+CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parents[1] / "conf"  # a wheel's, or a clone's
+
 
 def cache_dir(name: str) -> Path:
     """A folder for things that can be computed again, under `$ZVOS_CACHE` or the user's cache folder."""

@@ -7,9 +7,12 @@ from typing import Any
 
 from zvos.errors import ZvosError
 
+FORMAT = 2  # of `job.json`
+
 # Settings that cannot change a result, as dotted keys or whole sections.
 INCIDENTAL = (
     "name",
+    "row",
     "logger",
     "ablation",
     "accept_changes",
@@ -18,6 +21,7 @@ INCIDENTAL = (
     "trainer.enable_progress_bar",
     "trainer.log_every_n_steps",
 )
+PATHS = ("root", "edges", "forward", "backward", "reuse", "init")  # how the keys of fingerprinted files end
 
 
 def read_json(path: Path) -> dict[str, Any]:
@@ -29,8 +33,23 @@ def read_json(path: Path) -> dict[str, Any]:
 
 
 def read_job(folder: Path) -> dict[str, Any]:
-    """`job.json`, or an empty record if the job never started."""
-    return read_json(folder / "job.json")
+    """`job.json` in the present format, or an empty record if the job never started."""
+    record = read_json(folder / "job.json")
+    if record.get("format", 0) > FORMAT:
+        raise ZvosError(f"{folder} has run format {record['format']}, which needs a newer zvos")
+    return _from_format_1(record) if record.get("format") == 1 else record
+
+
+def _from_format_1(record: dict[str, Any]) -> dict[str, Any]:
+    """It has no provenance, and lacks the keys for what it always did."""
+    config = record["config"]
+    config["train"]["freeze_norm"] = False
+    if config["model"]["name"] == "rtnet":
+        config["model"]["form"] = "released"
+    for stage in filter(None, config["stages"].values()):
+        if stage.get("model", {}).get("stream"):
+            stage["share"] = True
+    return record | {"provenance": None}
 
 
 def flatten(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
@@ -41,15 +60,26 @@ def flatten(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     return flat
 
 
+def settings_of(record: Mapping[str, Any]) -> dict[str, Any]:
+    """The settings that shape a job's result, but for its seed. Where files are fingerprinted, their place does not."""
+    config = record.get("config", {})
+    settings = {
+        key: value
+        for key, value in flatten(config).items()
+        if value is not None and not any(f"{key}.".startswith(f"{quiet}.") for quiet in (*INCIDENTAL, "seed"))
+    }
+    if record.get("provenance"):
+        own = {key for key in settings if key.startswith(("model.", "loss.", "backbone.", "callbacks."))}
+        settings = {k: v for k, v in settings.items() if k in own or k.rpartition(".")[2] not in PATHS}
+    return settings | {"stages": [name for name, changes in config.get("stages", {}).items() if changes is not None]}
+
+
 def identity(record: Mapping[str, Any]) -> dict[str, Any]:
     """All that shapes a job's result but its seed. Jobs are seeds of one experiment only if this is equal.
 
     The keys are dotted settings, and `code` and `data`, which are None where the provenance is unknown.
     """
-    settings = {
-        key: value
-        for key, value in flatten(record.get("config", {})).items()
-        if key not in ("seed", "row") and not any(f"{key}.".startswith(f"{quiet}.") for quiet in INCIDENTAL)
-    }
-    provenance = record.get("provenance") or {}
-    return settings | {"code": provenance.get("code"), "data": provenance.get("data")}
+    made = record.get("accepted_as") or record.get("provenance") or {}
+    extended = {"extended_from": record["extended_from"]} if record.get("extended_from") else {}
+    settings = settings_of({**record, "provenance": made})
+    return settings | extended | {"code": made.get("code"), "data": made.get("data")}

@@ -4,10 +4,10 @@ import shutil
 
 import layouts
 import pytest
-from runs import SMALL, read, zvos
+from runs import SMALL, logged, read, zvos
 
+from zvos.checkpoint import locate, read_blueprint, read_weights
 from zvos.errors import ZvosError
-from zvos.checkpoint import read_blueprint
 
 QUICK = [*SMALL, "trainer=cpu", "trainer.max_steps=2"]
 
@@ -88,6 +88,16 @@ def test_crf_shows_the_raw_score_too(tmp_path, checkpoints, capsys):
     assert crf["raw"]["J_mean"] == plain["J_mean"] != crf["J_mean"]
     assert 0 < abs(flip["J_mean"] - plain["J_mean"]) < 10
     assert f"Without crf: J {plain['J_mean']:.1f}" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("experiment", ["fast", "balanced"])
+def test_the_shipped_models_recipes_build_their_networks_and_take_steps(tmp_path, sets, experiment):
+    small = ["inputs.height=64", "inputs.width=96", "train.batch_size=1", "trainer.max_steps=1", "score_on=null"]
+    data = [f"data.root={sets}/davis16", f"mix.duts.root={sets}/duts", "+trainer.limit_val_batches=0"]
+    zvos(tmp_path, "train", f"experiment={experiment}", *data, *small, "backbone.pretrained=false", "name=job")
+    ours, shipped = read_weights(tmp_path / "runs/job/model.ckpt"), read_weights(locate(experiment))
+    assert {key: value.shape for key, value in ours.items()} == {key: value.shape for key, value in shipped.items()}
+    assert bool(logged(tmp_path / "runs/job", "loss/distill", "all_videos")) == (experiment == "fast")
 
 
 @pytest.mark.parametrize(("experiment", "size"), [("matnet", (473, 473)), ("rtnet", (384, 672))])

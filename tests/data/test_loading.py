@@ -10,7 +10,7 @@ from torch.utils.data import default_collate
 from zvos.data.augment import Augmentation, Sample
 from zvos.data.generated import generate, render
 from zvos.data.loader import Samples
-from zvos.data.module import mix_sets
+from zvos.data.mixing import mix_sets
 from zvos.data.sampler import Sampler
 from zvos.data.stills import compose, made_up_flow
 from zvos.data.textures import smooth_noise
@@ -19,7 +19,7 @@ from zvos.flow import FlowCache
 from zvos.flow.estimators import DIS
 from zvos.flow.fields import remove_camera_motion
 from zvos.flow.inputs import Inputs
-from zvos.images import write_png
+from zvos.images import read_frame, write_png
 from zvos.structures import DataSet, Video
 
 
@@ -72,11 +72,25 @@ def test_sampler_mixes_by_weight_in_whole_passes():
     assert Sampler([videos("a", 4), videos("b", 50)], [1, 3], [0])[1234] == sampler[1234]
 
 
-def test_held_out_videos_never_arrive_through_another_set():
-    first, second, third, fourth = videos("v", 4)
-    main, other = DataSet("main", "", (first,), (second,), (third,)), DataSet("other", "", (second, third, fourth))
+def test_held_out_videos_never_arrive_through_another_set_or_under_another_name():
+    first, second, third, fourth = generate(train=4, dev=0, test=0, frames=4, height=64, width=96).train
+    copies = replace(third, name="copy"), Video("part", third.frames[1:3], {0: third.labels[1]})
+    main = DataSet("main", "", (first, copies[0]), (second,), (third,))
+    other = DataSet("other", "", (second, third, fourth, copies[1]))
     assert mix_sets(main, {"other": (other, None)}, False, [0]).sets == [(first,), (fourth,)]
     assert mix_sets(main, {"other": (other, None)}, True, [0]).sets == [(first, second), (second, fourth)]
+
+
+@pytest.mark.parametrize("chance", [0, 1])
+def test_flow_is_dropped_and_frames_are_unrelated_by_their_chances(chance):
+    scenes = generate(train=6, dev=0, test=0, frames=4, height=64, width=96).train
+    owners = {read_frame(frame)[..., 0].tobytes(): video.name for video in scenes for frame in video.frames}
+    augmentation = Augmentation(drop_flow=chance, unrelated=chance)
+    samples = Samples(Sampler([scenes], [1], [0]), FlowCache(DIS()), Inputs(64, 96), augmentation, 2, 2)
+    drawn = [samples[n] for n in range(12)]
+    mixed = [len({owners[frame[0].numpy().tobytes()] for frame in sample.pictures}) > 1 for sample in drawn]
+    assert {bool(sample.flow.any()) for sample in drawn} == {not chance}
+    assert sum(mixed) >= 8 if chance else not any(mixed)
 
 
 def test_made_up_motion_sets_the_object_apart():

@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 import torch
 from loops import array, sigmoid, upsample
+from zvos.tasks.modules import MATNetTask, RTNetTask
 
 from zvos.losses.boundary import edge_strength
 from zvos.losses.hybrid import iou_loss, ssim_loss
 from zvos.structures import Batch, Prediction
-from zvos.tasks.modules import MATNetTask, RTNetTask
 
 
 def scene(frames):

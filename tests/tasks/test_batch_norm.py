@@ -12,14 +12,14 @@ def test_results_gradients_and_statistics_are_torchs(monkeypatch, dtype, error):
     torch.manual_seed(0)
     theirs = torch.nn.BatchNorm2d(5)
     torch.nn.init.normal_(theirs.weight)
-    ours = copy.deepcopy(theirs)
+    ours = torch.nn.Sequential(copy.deepcopy(theirs))
     batch_norm.speed_up_batch_norm(ours)
     x = (3 * torch.randn(2, 5, 4, 6) + 2).to(dtype, memory_format=torch.channels_last).requires_grad_()
     gradient = (torch.randn_like(x) + 0.3 * x).detach()
 
     def everything(norm):
         y = norm(x)
-        return y, *torch.autograd.grad(y, [x, norm.weight, norm.bias], gradient), *norm.buffers()
+        return y, *torch.autograd.grad(y, [x, *norm.parameters()], gradient), *norm.buffers()
 
     results = everything(ours)
     assert "_Normalize" in results[0].grad_fn.name()

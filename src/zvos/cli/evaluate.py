@@ -1,30 +1,34 @@
 """`zvos evaluate`."""
 
+import tempfile
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 from hydra.core.hydra_config import HydraConfig
-from omegaconf import DictConfig, OmegaConf
+from omegaconf import DictConfig
 
-from zvos.cli.hydra_app import Command, config_errors
+from zvos.cli.hydra_app import Command, config_errors, key_of, plain, quoted
 from zvos.data.catalog import open_data
-from zvos.data.module import process_rank
 from zvos.files import write_json
+from zvos.hardware import process_rank
+from zvos.jobs.config import EvaluateConfig
+from zvos.jobs.processes import from_first, is_first_launcher, launch, quieten_libraries
+from zvos.jobs.signals import Signals
+from zvos.jobs.trainer import check_trainer, scoring_precision
 from zvos.tasks.evaluation import evaluate, show
-from zvos.tasks.processes import Config, launch
 
 
-def _work(config: Config, folder: Path) -> None:
-    refine = dict(config.get("refine") or {})
+def _work(config: EvaluateConfig, folder: Path, device: str, _: Signals) -> None:
+    folder, refine = from_first(folder), dict(config.refine or {})
     scores = evaluate(
-        open_data(**config["data"]),
-        config.get("flow"),
-        config["trainer"],
-        str(config["checkpoint"]),
-        masks=folder / "masks" if config["save_masks"] else None,
+        open_data(**config.data, trust_code=True),
+        config.checkpoint,
+        masks=folder / "masks" if config.save_masks else None,
+        device=device,
+        precision=scoring_precision(config.trainer),
         refine=refine.pop("name", None),
         refine_settings=refine,
-        **{key: config[key] for key in ("split", "temporal", "flip", "runtime")},
+        **config.model_dump(exclude={"data", "checkpoint", "save_masks", "trainer", "refine"}),
     )
     if process_rank()[0] == 0:
         write_json(folder / "scores.json", scores)
@@ -32,12 +36,21 @@ def _work(config: Config, folder: Path) -> None:
         print(f"Scores: {folder / 'scores.json'}")
 
 
-def job(composed: DictConfig) -> None:
-    config: Any = OmegaConf.to_container(composed, resolve=True, throw_on_missing=True)
-    launch(_work, config["trainer"], config, Path(HydraConfig.get().runtime.output_dir))
+def _job(composed: DictConfig) -> None:
+    config, signals = EvaluateConfig.read(plain(composed)), Signals()
+    check_trainer(config.trainer)
+    with signals.handled():
+        launch(partial(_work, config, Path(HydraConfig.get().runtime.output_dir)), config.trainer, signals)
 
 
 def main(arguments: list[str]) -> None:
-    with config_errors():
+    quieten_libraries()
+    with config_errors(), tempfile.TemporaryDirectory() as unused:
         command = Command("evaluate", arguments)
-        command.run(job, command.overrides)
+        overrides = command.overrides
+        if not command.only_prints:
+            command.first(overrides)
+        if not is_first_launcher():  # the results go to the first one's folder
+            places = ("hydra.run.dir", "hydra.sweep.dir")
+            overrides = [*(o for o in overrides if key_of(o) not in places), f"hydra.run.dir={quoted(unused)}"]
+        command.run(_job, overrides)

@@ -8,6 +8,7 @@ from zvos.cli import data
 from zvos.cli.compare import compare
 from zvos.cli.export import export
 from zvos.cli.flow import flow
+from zvos.cli.output import write_utf8
 from zvos.cli.report import dashboard, report
 from zvos.cli.score import score
 from zvos.cli.segment import segment
@@ -47,6 +48,7 @@ app.add_typer(data.app, name="data")
 
 
 def main() -> None:
+    write_utf8()
     try:
         app()
     except (ZvosError, OSError) as error:

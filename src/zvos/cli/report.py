@@ -44,6 +44,6 @@ def dashboard(
     project: Annotated[str, Option(help="The W&B project that the runs log to.")] = "zvos",
 ) -> None:
     """Create the W&B dashboard. This talks to the W&B service."""
-    from zvos.analysis.dashboard import create
+    from zvos.tracking.dashboard import create
 
     print(create(entity, project))

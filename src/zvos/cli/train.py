@@ -1,5 +1,6 @@
 """`zvos train`."""
 
+from functools import partial
 from pathlib import Path
 
 from hydra.core.hydra_config import HydraConfig
@@ -7,25 +8,27 @@ from hydra.types import RunMode
 from omegaconf import DictConfig
 
 from zvos.cli.hydra_app import Command, config_errors
-from zvos.cli.sweep import prepare, resolve
-from zvos.tasks.monitor import Monitor
-from zvos.tasks.processes import launch
-from zvos.tasks.training import train
+from zvos.cli.resolve import resolve
+from zvos.cli.sweep import Planned, label_of, prepare, record_jobs
+from zvos.jobs.job import Job, Sets
+from zvos.jobs.processes import quieten_libraries
+from zvos.jobs.training import train
 
 
-def job(composed: DictConfig) -> None:
-    config, hydra = resolve(composed), HydraConfig.get()
-    folder = Path(hydra.runtime.output_dir)
-    monitor: type[Monitor] = Monitor
-    if config["logger"]["name"] == "wandb":
-        from zvos.analysis.wandb_monitor import WandbMonitor
-
-        monitor = WandbMonitor
-        config["logger"]["group"] = Path(hydra.sweep.dir).name if hydra.mode == RunMode.MULTIRUN else None
-    launch(train, config["trainer"], config, folder, Path(hydra.runtime.cwd, "runs", "streams"), monitor)
+def _job(flags: list[str], keys: list[str], composed: DictConfig) -> float | None:
+    """Returns the development score, for a search."""
+    hydra = HydraConfig.get()
+    folder, overrides = Path(hydra.runtime.output_dir), list(hydra.overrides.task)
+    job = Job(resolve(Command("train", flags), composed, overrides), Sets())
+    sweep = Path(hydra.sweep.dir) if hydra.mode == RunMode.MULTIRUN else None
+    if sweep and not hydra.sweeper._target_.startswith("hydra._internal."):  # a search's jobs were not planned
+        record_jobs(sweep, job.config.ablation, [Planned(job, label_of(job.config.row, overrides, keys), folder.name)])
+    return train(job, folder, Path(hydra.runtime.cwd, "runs", "streams"), sweep.name if sweep else None)
 
 
 def main(arguments: list[str]) -> None:
+    quieten_libraries()
     with config_errors():
         command = Command("train", arguments)
-        command.run(job, command.overrides if command.only_prints else prepare(command))
+        overrides, keys = (command.overrides, []) if command.only_prints else prepare(command)
+        command.run(partial(_job, command.flags, keys), overrides)

@@ -1,117 +1,210 @@
-"""The LightningDataModule: any data set, or a weighted mix of them, over the shared loader."""
+"""The LightningDataModules: any data set, or a weighted mix of them, over the shared loader."""
 
+import math
+import signal
 from collections.abc import Mapping, Sequence
-from typing import Any
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any, ClassVar
 
 import cv2
 import torch
 from lightning import LightningDataModule
 from torch.utils.data import DataLoader
 
-from zvos.data.augment import Sample
+from zvos.data.augment import Augmentation, Sample
+from zvos.data.batches import Batches, BatchNumbers, ScoredVideo
+from zvos.data.catalog import open_data
 from zvos.data.loader import Samples
-from zvos.data.sampler import Sampler
-from zvos.errors import ZvosError
-from zvos.flow import FlowCache, FlowFiles
-from zvos.flow.estimators import RAFT
-from zvos.hardware import cores
+from zvos.data.mixing import hold_out, mix_sets
+from zvos.flow import Feed, FlowCache, FlowFiles, FlowSource, open_flow
+from zvos.flow.estimators import DIS
+from zvos.hardware import own_cores, process_rank
 from zvos.structures import DataSet, Video
 
 
-def mix_sets(
-    main: DataSet, extra: Mapping[str, tuple[DataSet, float | None]], use_dev: bool, seed: list[int]
-) -> Sampler:
-    """Sample from `main` with weight 1, and from each extra set by its weight, or else in proportion to its size.
-
-    A video that `main` holds out is never trained on through another set, as DAVIS-17 would do to DAVIS-16.
-    """
-    held_out = {video.name for video in main.test + (() if use_dev else main.dev)}
-    sets, weights = [main.train + (main.dev if use_dev else ())], [1.0]
-    size = sum(len(video.labels) for video in sets[0])
-    if not size:
-        raise ZvosError(f"{main.name} has no videos to train on here ({main.layout})")
-    for name, (data, weight) in extra.items():
-        videos = tuple(video for video in data.train if video.name not in held_out)
-        if not videos:
-            raise ZvosError(f"mix.{name} has no videos to train on ({data.layout})")
-        sets.append(videos)
-        weights.append(sum(len(video.labels) for video in videos) / size if weight is None else weight)
-    return Sampler(sets, weights, seed)
-
-
-def indices_loader(count: int) -> DataLoader[int]:
-    """This process's share of `range(count)`, padded so that every process has as many."""
-    rank, world = process_rank()
-    return DataLoader([i % count for i in range(rank, count + -count % world, world)], batch_size=None)  # type: ignore[arg-type]
-
-
-def process_rank() -> tuple[int, int]:
-    """This process's rank, and the number of processes."""
-    if torch.distributed.is_available() and torch.distributed.is_initialized():
-        return torch.distributed.get_rank(), torch.distributed.get_world_size()
-    return 0, 1
-
-
 class VideoData(LightningDataModule):
-    """Augmented training batches, and the development videos by number.
+    """Augmented training batches, new in every epoch, and whole videos to validate and test on.
+
+    The frames' size, the flow and the frames in a sample are what the trainer's task asks for, unless given here.
 
     Args:
-        samples: The stream of training samples.
-        dev: The videos that are scored after each epoch.
+        root: The set's folder or its parent, or a `DataSet`.
         batch_size: Samples a step in each process.
-        epoch_steps: Optimiser steps in an epoch.
-        workers: Loader processes. None takes none on a CPU, which the network needs, and the free cores on a GPU.
+        size: `(height, width)` of the frames.
+        frames: Frames of one video in a sample.
+        flow: `dis`, `raft`, or the settings of a `flow` config.
+        augmentation: By default, flips.
+        mix: Further training sets by name, each with its weight, where this one has 1. None is by size.
+        only: A set of `mix` to train on alone.
+        use_dev: Train on the development split too, and do not validate.
+        dev_every: Validate on every n-th frame.
+        epoch_steps: Optimiser steps in an epoch. By default as many as `passes` over the labelled frames take.
+        num_workers: Loader processes. By default none on a CPU, which the network needs, and the free cores on a GPU.
+        seed: Of the samples.
+        edges: A folder of edge maps for MATNet's mining.
+        options: The reader's, such as `year=2016`.
     """
 
+    reader: ClassVar[str] = "auto"
+
     def __init__(
-        self, samples: Samples, dev: Sequence[Video], batch_size: int, epoch_steps: int, workers: int | None
+        self,
+        root: str | Path | DataSet | None = None,
+        batch_size: int = 4,
+        *,
+        size: Sequence[int] | None = None,
+        frames: int | None = None,
+        flow: str | Mapping[str, Any] | None = None,
+        augmentation: Augmentation | None = None,
+        mix: Mapping[str, "tuple[DataSet | VideoData, float | None]"] | None = None,
+        only: str | None = None,
+        use_dev: bool = False,
+        dev_every: int = 1,
+        epoch_steps: int | None = None,
+        passes: float = 1,
+        num_workers: int | None = None,
+        seed: int | Sequence[int] = 0,
+        edges: str | None = None,
+        **options: Any,
     ) -> None:
         super().__init__()
-        self.samples, self.dev = samples, dev
-        self.batch_size, self.epoch_steps, self.workers = batch_size, epoch_steps, workers
+        self.data = root if isinstance(root, DataSet) else hold_out(open_data(self.reader, str(root or ""), options))
+        self.dev = () if use_dev else self.data.dev
+        extra = {name: (s if isinstance(s, DataSet) else s.data, weight) for name, (s, weight) in (mix or {}).items()}
+        self.sampler = mix_sets(self.data, extra, use_dev, [seed, 0] if isinstance(seed, int) else list(seed), only)
+        self.batch_size, self.epoch_steps, self.passes, self.num_workers = batch_size, epoch_steps, passes, num_workers
+        self.size, self.frames, self.flow = size, frames, {"kind": flow} if isinstance(flow, str) else flow
+        self.augmentation, self.dev_every, self.edges = augmentation or Augmentation(), dev_every, edges
+        self._resumed_at = 0  # Lightning may start the loader before it restores its own count of steps
 
-    def prepare_data(self) -> None:
-        """Find missing flow files now, and run RAFT here, since loader processes cannot share the GPU."""
-        flow, directions = self.samples.flow, self.samples.directions
-        videos = [video for videos in (*self.samples.sampler.sets, self.dev) for video in videos]
-        frames = [(video, t) for video in videos if len(video.frames) > 1 and directions for t in video.labels]
+    def feed(self, asked: Feed) -> Feed:
+        """What a task asks for, with this module's own settings laid over it."""
+        inputs = replace(asked.inputs, height=self.size[0], width=self.size[1]) if self.size else asked.inputs
+        return replace(asked, inputs=inputs, flow=dict(self.flow or asked.flow), frames=self.frames or asked.frames)
+
+    def training_videos(self) -> list[Video]:
+        return [video for videos in self.sampler.sets for video in videos]
+
+    def steps_per_epoch(self, batches_per_step: int) -> int:
+        return self.epoch_steps or math.ceil(self.passes * len(self.sampler) / (self.batch_size * batches_per_step))
+
+    def setup(self, stage: str | None = None) -> None:
+        """Find missing flow files now, and estimate here what loader processes cannot, for want of the GPU."""
+        if stage not in ("fit", None):
+            return
+        samples, (rank, world) = self.samples(), process_rank()
+        videos = [video for video in (*self.training_videos(), *self.dev) if len(video.frames) > 1]
+        frames = [(video, t) for video in videos for t in video.labels if samples.directions]
+        flow: FlowSource = samples.flow
         if isinstance(flow, FlowFiles):
             for video, t in frames:
-                for direction in range(directions):
+                for direction in range(samples.directions):
                     flow.locate(video, t, direction)
-        elif isinstance(flow, FlowCache) and isinstance(flow.estimator, RAFT) and self._workers():
-            flow.fill(frames, directions)
+        elif isinstance(flow, FlowCache) and not isinstance(flow.estimator, DIS) and self._workers():
+            flow.fill(frames[rank::world], samples.directions)
+
+    def _device(self) -> torch.device:
+        return self.trainer.strategy.root_device if self.trainer else torch.device("cpu")
+
+    def samples(self, asked: Feed | None = None) -> Samples:
+        """The stream of training samples, by default as the trainer's task asks for them."""
+        feed = self.feed(asked or getattr(self.trainer and self.trainer.lightning_module, "feed", Feed()))
+        flow = open_flow(**feed.flow, device=str(self._device()) if self.trainer else "auto")
+        return Samples(self.sampler, flow, feed.inputs, self.augmentation, feed.directions, feed.frames, self.edges)
 
     def _workers(self) -> int:
-        assert self.trainer
-        if self.workers is not None:
-            return self.workers
-        return (
-            0 if self.trainer.strategy.root_device.type == "cpu" else min(12, cores() // self.trainer.num_devices - 1)
-        )
+        if self.num_workers is not None or not self.trainer or self._device().type == "cpu":
+            return self.num_workers or 0
+        return max(0, min(12, own_cores(self.trainer.num_devices) - 1))
 
-    def train_dataloader(self) -> DataLoader[Sample]:
-        """The samples of the coming epoch. The trainer asks anew for each."""
-        assert self.trainer
-        (rank, world), step = process_rank(), self.trainer.global_step
-        per_step = self.batch_size * world * self.trainer.accumulate_grad_batches
-        end = min(step + self.epoch_steps, self.trainer.max_steps)
+    def train_dataloader(self) -> DataLoader[Any]:
+        (rank, world), trainer, on_cpu = process_rank(), self.trainer, self._device().type == "cpu"
+        per_step = world * (trainer.accumulate_grad_batches if trainer else 1)
+        batches = Batches(self.samples(), self.batch_size, per_step, self.steps_per_epoch(per_step), augment=on_cpu)
         return DataLoader(
-            self.samples,
-            self.batch_size,
-            sampler=range(step * per_step + rank, end * per_step, world),
-            num_workers=max(0, self._workers()),
-            pin_memory=self.trainer.strategy.root_device.type == "cuda",
-            worker_init_fn=_single_thread,
+            batches,
+            batch_size=None,
+            sampler=BatchNumbers(batches, rank, world, self._step if trainer else None),
+            num_workers=self._workers(),
+            persistent_workers=self._workers() > 0,
+            pin_memory=self._device().type == "cuda",
+            worker_init_fn=partial(_start_worker, trainer is not None),
         )
 
-    def val_dataloader(self) -> DataLoader[int] | list[Any]:
-        return indices_loader(len(self.dev)) if self.dev else []
+    def val_dataloader(self) -> DataLoader[ScoredVideo]:
+        return self._to_score(self.dev, self.dev_every)
+
+    def test_dataloader(self) -> DataLoader[ScoredVideo]:
+        return self._to_score(self.data.test, 1)
+
+    def _to_score(self, videos: Sequence[Video], every: int) -> DataLoader[ScoredVideo]:
+        items: Any = [ScoredVideo(video, self.data.protocol, every) for video in videos]
+        return DataLoader(items, batch_size=None)
 
     def on_after_batch_transfer(self, batch: Any, dataloader_idx: int) -> Any:
-        assert self.trainer
-        return self.samples.augmentation.apply(batch, self.trainer.global_step) if isinstance(batch, Sample) else batch
+        return self.augmentation.apply(batch, self._step()) if isinstance(batch, Sample) else batch
+
+    def _step(self) -> int:
+        return max(self.trainer.global_step if self.trainer else 0, self._resumed_at)
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"step": self._step()}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self._resumed_at = state["step"]
+
+    def teardown(self, stage: str) -> None:
+        self._resumed_at = 0
 
 
-def _single_thread(_: int) -> None:
+def _start_worker(has_trainer: bool, _: int) -> None:
     cv2.setNumThreads(0)
+    if has_trainer:  # a signal to the whole job is the trainer's to handle: it saves, and then ends its loaders
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)
+
+
+class DAVIS16(VideoData):
+    reader = "davis16"
+
+
+class DAVIS17(VideoData):
+    reader = "davis17"
+
+
+class DUTS(VideoData):
+    reader = "duts"
+
+
+class FBMS(VideoData):
+    reader = "fbms"
+
+
+class YouTubeVOS(VideoData):
+    reader = "youtube_vos"
+
+
+class YouTubeObjects(VideoData):
+    reader = "youtube_objects"
+
+
+class SegTrack(VideoData):
+    reader = "segtrack"
+
+
+class ViSal(VideoData):
+    reader = "visal"
+
+
+class VideoPack(VideoData):
+    reader = "pack"
+
+
+class VideoFolder(VideoData):
+    reader = "folder"
+
+
+class GeneratedScenes(VideoData):
+    reader = "generated"

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ from rich.progress import track
 
 from zvos.errors import ZvosError
 from zvos.files import atomic, cache_dir, fingerprint
-from zvos.flow.estimators import Estimator, describe
+from zvos.flow.estimators import Estimator, describe, version
 from zvos.flow.fields import at_ends
 from zvos.hardware import cores
 from zvos.images import read_frame
@@ -29,7 +30,7 @@ class FlowCache:
     def __init__(self, estimator: Estimator) -> None:
         self.estimator = estimator
         self.settings: dict[str, Any] = describe(estimator)
-        self.folder = cache_dir("flow") / f"v{FORMAT}" / f"{estimator.kind}-{fingerprint(self.settings)}"
+        self.folder = cache_dir("flow") / f"v{FORMAT}" / f"{estimator.kind}-{fingerprint(version(estimator))}"
 
     def around(self, video: Video, index: int, directions: int) -> list[Flow]:
         """Flow to the next frame and, if `directions` is 2, to the previous one."""
@@ -47,9 +48,9 @@ class FlowCache:
         path = self.folder / name[:2] / f"{name}.npy"
         try:
             return np.load(path).astype(np.float32)
-        except (FileNotFoundError, EOFError, ValueError):  # absent, or cut short by a power failure
+        except (OSError, EOFError, ValueError):  # absent, or cut short by a power failure
             flow = self._estimate(first, second).astype(np.float16)
-        with atomic(path) as partial, partial.open("wb") as file:
+        with suppress(OSError), atomic(path) as partial, partial.open("wb") as file:  # a cache may be full or read-only
             np.save(file, flow)
         return flow.astype(np.float32)
 

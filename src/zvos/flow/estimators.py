@@ -1,14 +1,17 @@
 """Flow estimators. Each shrinks frames to its working size with `prepare`, then compares two prepared frames."""
 
 import threading
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field, fields
 from functools import cache
 from typing import Any, ClassVar
 
 import cv2
 import numpy as np
 
+from zvos import parts
+from zvos.code_hashes import target_hashes
 from zvos.errors import ZvosError
+from zvos.hardware import pick_device
 from zvos.structures import Flow, Frame
 
 _local = threading.local()
@@ -56,12 +59,13 @@ class DIS:
 
 @dataclass(frozen=True)
 class RAFT:
-    """torchvision's RAFT-large (Teed and Deng, ECCV 2020), on the GPU when there is one."""
+    """torchvision's RAFT-large (Teed and Deng, ECCV 2020)."""
 
     kind: ClassVar[str] = "raft"
     size: int = 480
     iterations: int = 12
     pretrained: bool = True
+    device: str = field(default="auto", compare=False)
 
     def prepare(self, frame: Frame) -> np.ndarray:
         width, height = _working_size(frame, self.size, smallest=128)
@@ -71,7 +75,7 @@ class RAFT:
         import torch
 
         with _raft_lock, torch.inference_mode():
-            model = _load_raft(self.pretrained)
+            model = _load_raft(self.pretrained, pick_device(self.device))
             pair = torch.from_numpy(np.stack([first, second])).to(next(model.parameters()).device)
             pair = pair.permute(0, 3, 1, 2).contiguous() / 127.5 - 1
             with torch.autocast(pair.device.type, enabled=False):
@@ -83,7 +87,7 @@ _raft_lock = threading.Lock()  # the model keeps its correlation pyramid between
 
 
 @cache
-def _load_raft(pretrained: bool) -> Any:
+def _load_raft(pretrained: bool, device: str) -> Any:
     import torch
     from torchvision.models.optical_flow import Raft_Large_Weights, raft_large
 
@@ -93,18 +97,52 @@ def _load_raft(pretrained: bool) -> Any:
             model = raft_large(weights=Raft_Large_Weights.C_T_SKHT_V2 if pretrained else None)
     except OSError as error:
         raise ZvosError(f"Cannot download RAFT's weights ({error}). flow=dis needs none.") from error
-    return model.eval().to("cuda" if torch.cuda.is_available() else "cpu")
+    return model.eval().to(device)
 
 
-Estimator = DIS | RAFT
+class OwnEstimator:
+    """A user's class, whose instances take two RGB frames and give `(h, w, 2)` vectors in pixels of that grid."""
+
+    kind = "own"
+
+    def __init__(self, spec: parts.Spec, device: str) -> None:
+        self.spec, self.device, self.inner = spec, device, parts.build(spec, device=pick_device(device))
+        self.lock = threading.Lock()  # it need not be safe between threads
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return OwnEstimator, (self.spec, self.device)
+
+    def prepare(self, frame: Frame) -> np.ndarray:
+        return self.inner.prepare(frame) if hasattr(self.inner, "prepare") else frame
+
+    def __call__(self, first: np.ndarray, second: np.ndarray) -> Flow:
+        with self.lock:
+            flow = np.array(self.inner(first, second), np.float32)
+        if flow.ndim != 3 or flow.shape[2] != 2:
+            raise ZvosError(f"{self.spec[parts.TARGET]} must return flow of the shape (h, w, 2), not {flow.shape}")
+        return flow
+
+
+Estimator = DIS | RAFT | OwnEstimator
 
 
 def describe(estimator: Estimator) -> dict[str, Any]:
-    return {"kind": estimator.kind, **asdict(estimator)}
+    """What `make_estimator` makes it again from."""
+    if isinstance(estimator, OwnEstimator):
+        return {"kind": estimator.kind, **estimator.spec}
+    return {"kind": estimator.kind, **{key: value for key, value in asdict(estimator).items() if key != "device"}}
 
 
-def make_estimator(kind: str, device: str = "auto", **settings: Any) -> Estimator:
-    estimators = {"dis": DIS, "raft": RAFT}
-    if kind not in estimators:
-        raise ZvosError(f"Cannot estimate flow of the kind {kind!r}: choose dis or raft")
-    return estimators[kind](**settings)
+def version(estimator: Estimator) -> dict[str, Any]:
+    """All that the flow depends on, a user's code included."""
+    settings = describe(estimator)
+    return settings | ({"code": code} if (code := target_hashes(parts.targets(settings))) else {})
+
+
+def make_estimator(kind: str | None = None, device: str = "auto", **settings: Any) -> Estimator:
+    if parts.is_target(settings):
+        return OwnEstimator(settings, device)
+    if kind not in ("dis", "raft"):
+        raise ZvosError(f"Cannot estimate flow of the kind {kind!r}: choose dis or raft, or give flow._target_")
+    parts.refuse_unknown("flow", settings, [setting.name for setting in fields(DIS if kind == "dis" else RAFT)])
+    return DIS(**settings) if kind == "dis" else RAFT(**settings, device=device)

@@ -1,1 +1,1 @@
-"""Training and evaluation with Lightning."""
+"""The LightningModules, and scoring a network on a data set."""

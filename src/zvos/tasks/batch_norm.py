@@ -1,4 +1,4 @@
-"""BatchNorm with a faster backward pass on the CPU.
+"""BatchNorm in training: a faster backward pass on the CPU, and synchronising it across GPUs.
 
 Torch walks a channels-last tensor a few channels at a time to get the input's gradient. Once the tensor outgrows the
 cache, that is about ten times slower than walking it in order.
@@ -7,6 +7,9 @@ cache, that is about ten times slower than walking it in order.
 from typing import Any
 
 import torch
+from lightning import Trainer
+from lightning.pytorch.plugins import LayerSync, TorchSyncBatchNorm
+from timm.layers import convert_sync_batchnorm
 from torch import Tensor, nn
 
 LARGE = 4 << 20  # bytes
@@ -43,7 +46,28 @@ class BatchNorm(nn.BatchNorm2d):
 
 
 def speed_up_batch_norm(network: nn.Module) -> None:
-    """Turn the plain BatchNorm layers, timm's included, into the one above."""
-    for module in network.modules():
-        if type(module) is nn.BatchNorm2d:
-            module.__class__ = BatchNorm
+    """Put the layer above in place of each ordinary BatchNorm inside `network`, with the same tensors."""
+    for parent in list(network.modules()):
+        for name, old in parent.named_children():
+            if type(old) is nn.BatchNorm2d and old.affine and old.track_running_stats and old.momentum is not None:
+                new = BatchNorm(old.num_features, old.eps, old.momentum).train(old.training)
+                for key, tensor in old.state_dict(keep_vars=True).items():
+                    setattr(new, key, tensor)
+                setattr(parent, name, new)
+
+
+class TimmSync(LayerSync):
+    """Torch's converter drops the activation that timm keeps inside some BatchNorm layers, and so does its inverse."""
+
+    def apply(self, model: nn.Module) -> nn.Module:
+        return convert_sync_batchnorm(model)
+
+    def revert(self, model: nn.Module) -> nn.Module:
+        return model  # outside training the layers are ordinary ones
+
+
+def keep_activations_in_sync(trainer: Trainer) -> None:
+    """Make `Trainer(sync_batchnorm=True)` convert with timm. Lightning has no public way to swap the plugin later."""
+    strategy: Any = trainer.strategy
+    if type(getattr(strategy, "_layer_sync", None)) is TorchSyncBatchNorm:
+        strategy._layer_sync = TimmSync()

@@ -3,13 +3,14 @@
 import json
 
 import pytest
+import wandb
 from runs import TINY, zvos
 from wandb.proto.wandb_internal_pb2 import Record
 from wandb_workspaces.workspaces import internal
 
-from zvos.analysis.dashboard import TOGGLES, workspace
 from zvos.errors import ZvosError
-from zvos.tasks import modules
+from zvos.tasks.task import Task
+from zvos.tracking.dashboard import TOGGLES, workspace
 
 LOGGER = ["logger=wandb", "logger.offline=true"]
 
@@ -53,6 +54,9 @@ def test_a_run_for_each_job(logged):
         own = {"loss/boundary", "boundaries"} if model == "matnet" else {"loss/ssim", "motion/loss/total"}
         wanted = {"loss/total", "dev/J", "dev/F", "frames_per_second", "sequences", "masks", "attention", *own}
         assert wanted <= {key.split(".")[0] for key in history}
+        assert (
+            sum("masks" in {key.split(".")[0] for key in values(row.item)} for row in of("history")) == 2
+        )  # an epoch's
         assert {k: v for row in of("summary") for k, v in values(row.update).items()}["J_mean"] == scores["J_mean"]
         table = json.loads(next(folder.rglob("sequences*.table.json")).read_text())
         assert {row[0]: row[1] for row in table["data"]} == {k: v["J_mean"] for k, v in scores["sequences"].items()}
@@ -65,10 +69,13 @@ def test_a_failed_job_ends_its_run(tmp_path, monkeypatch):
     def broken(*_):
         raise ZvosError("broken")
 
-    monkeypatch.setattr(modules.MATNetTask, "losses", broken)
+    init, calls = wandb.init, []
+    monkeypatch.setattr(wandb, "init", lambda **settings: calls.append(settings) or init(**settings))
+    monkeypatch.setattr(Task, "forward", broken)
     with pytest.raises(ZvosError):
         zvos(tmp_path, "train", *TINY, *LOGGER)
     assert [end.exit_code for end in records(tmp_path)("exit")] == [1]
+    assert [call["resume"] for call in calls] == ["allow"]  # or syncing a restart would replace the run's history
 
 
 def test_the_dashboard_is_a_valid_view():

@@ -1,4 +1,4 @@
-"""The W&B workspace that shows what `WandbMonitor` logs."""
+"""The W&B workspace that shows what `logger=wandb` logs."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""A job that is killed or fails loses no more than its current epoch."""
+"""A job that is killed or fails loses no more than the steps since its last checkpoint."""
 
 import errno
 import shutil
@@ -8,12 +8,12 @@ import sys
 
 import pytest
 import torch
-from runs import SCENES, SMALL, TINY, read, same_weights, zvos
+from runs import SCENES, SMALL, TINY, read, same_weights, train_mine, zvos
 
+from zvos.checkpoint import load_network
 from zvos.data.generated import generate
 from zvos.errors import ZvosError
-from zvos.checkpoint import load_network
-from zvos.tasks import modules
+from zvos.tasks.task import Task
 
 JOB = ["train", *SCENES, *SMALL, "trainer=cpu", "train.epochs=3", "train.epoch_steps=2", "augment.rotate=10"]
 
@@ -37,8 +37,8 @@ main()
 
 def test_killed_while_writing_a_checkpoint_resumes_to_the_same_weights(tmp_path):
     job = [*JOB, "model=rtnet", "train.keep=last"]
-    # Three one-epoch stages write one file each, then each epoch two: the seventh is the second last.ckpt.
-    killed = subprocess.run([sys.executable, "-c", KILLED, "7", *job, "name=broken"], cwd=tmp_path, capture_output=True)
+    # Three one-epoch stages write one file each, then each epoch one: the fifth is the second last.ckpt.
+    killed = subprocess.run([sys.executable, "-c", KILLED, "5", *job, "name=broken"], cwd=tmp_path, capture_output=True)
     assert killed.returncode == -signal.SIGKILL, killed.stderr
     assert read(tmp_path / "runs/broken/job.json")["status"] == "running"
     assert torch.load(tmp_path / "runs/broken/checkpoints/joint/last.ckpt", weights_only=True)["global_step"] == 2
@@ -58,25 +58,23 @@ def assert_stopped_after_one_epoch(folder, cause):
     assert all(value.isfinite().all() for value in last["state_dict"].values())
 
 
-def test_nan_loss_stops_the_job(tmp_path, monkeypatch):
-    losses = modules.MATNetTask.losses
+def test_nan_loss_stops_the_job(project, monkeypatch):
+    forward = Task.forward
 
-    def poisoned(self, *arguments):
-        return {
-            name: term * (torch.nan if self.global_step == 3 else 1) for name, term in losses(self, *arguments).items()
-        }
+    def poisoned(self, frames, flow):
+        return forward(self, frames * (torch.nan if self.global_step == 3 else 1), flow)
 
-    monkeypatch.setattr(modules.MATNetTask, "losses", poisoned)
-    with pytest.raises(ZvosError, match="loss became NaN"):
-        zvos(tmp_path, *JOB, "name=job")
-    assert_stopped_after_one_epoch(tmp_path / "runs/job", "NaN")
+    monkeypatch.setattr(Task, "forward", poisoned)
+    with pytest.raises(ZvosError, match="became NaN"):
+        train_mine(project, *SCENES, "name=job")
+    assert_stopped_after_one_epoch(project / "runs/job", "NaN")
 
 
 @pytest.mark.parametrize(
     "validation", ["train.use_dev=false", "train.use_dev=true", "+trainer.check_val_every_n_epoch=2"]
 )
-def test_full_disk_stops_the_job_and_it_later_resumes_exactly(tmp_path, monkeypatch, validation):
-    save, job = torch.save, [*JOB, validation]
+def test_full_disk_stops_the_job_and_it_later_resumes_exactly(project, monkeypatch, validation):
+    save, job = torch.save, [*SCENES, "train.epochs=3", validation]
 
     def fills_up(value, file):
         if value["global_step"] <= 2:
@@ -86,12 +84,12 @@ def test_full_disk_stops_the_job_and_it_later_resumes_exactly(tmp_path, monkeypa
 
     with monkeypatch.context() as patch, pytest.raises(ZvosError, match="No space left"):
         patch.setattr(torch, "save", fills_up)
-        zvos(tmp_path, *job, "name=job")
-    assert_stopped_after_one_epoch(tmp_path / "runs/job", "No space left")
-    assert not list(tmp_path.rglob("*.partial"))
-    zvos(tmp_path, *job, "name=job")
-    zvos(tmp_path, *job, "name=whole", "train.workers=1")
-    assert same_weights(tmp_path / "runs/job/model.ckpt", tmp_path / "runs/whole/model.ckpt")
+        train_mine(project, *job, "name=job")
+    assert_stopped_after_one_epoch(project / "runs/job", "No space left")
+    assert not list(project.rglob("*.partial"))
+    train_mine(project, *job, "name=job")
+    train_mine(project, *job, "name=whole", "train.workers=1")
+    assert same_weights(project / "runs/job/model.ckpt", project / "runs/whole/model.ckpt")
 
 
 @pytest.mark.parametrize("workers", [0, 1])

@@ -1,0 +1,3 @@
+tensorboard:
+  _target_: lightning.pytorch.loggers.TensorBoardLogger
+  default_hp_metric: false

@@ -1,0 +1,1 @@
+"""What experiment trackers are told beyond the logged numbers."""
