@@ -1,0 +1,2 @@
+_target_: idea.tversky
+misses: 0.7
