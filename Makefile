@@ -6,10 +6,10 @@ BIN := .venv/bin
 install: .venv/.installed
 
 # The CRF needs a C++ compiler. Everything else works without it.
-.venv/.installed: pyproject.toml
+.venv/.installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --editable ".[dev]"
-	$(BIN)/pip install --quiet --editable ".[crf]" || echo "The CRF could not be built, so refine=crf is not available."
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[dev]"
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[crf]" || echo "The CRF could not be built, so refine=crf is not available."
 	touch $@
 
 demo: install
@@ -27,7 +27,7 @@ lint: install
 	$(BIN)/lint-imports
 
 bench: install
-	$(BIN)/python benchmarks/bench.py "$(or $(DAVIS),$(error give the DAVIS-16 folder, as in: make bench DAVIS=DIR))" --only '$(value ONLY)'
+	$(BIN)/python benchmarks/bench.py "$(or $(DAVIS),$(error give the DAVIS-16 folder, as in: make bench DAVIS=DIR))" --only '$(value ONLY)' --beside "$(BESIDE)"
 
 wheel-check: install
 	bash .ci/wheel-check

@@ -54,9 +54,8 @@ def test_a_run_for_each_job(logged):
         own = {"loss/boundary", "boundaries"} if model == "matnet" else {"loss/ssim", "motion/loss/total"}
         wanted = {"loss/total", "dev/J", "dev/F", "frames_per_second", "sequences", "masks", "attention", *own}
         assert wanted <= {key.split(".")[0] for key in history}
-        assert (
-            sum("masks" in {key.split(".")[0] for key in values(row.item)} for row in of("history")) == 2
-        )  # an epoch's
+        with_masks = [row for row in of("history") if "masks" in {key.split(".")[0] for key in values(row.item)}]
+        assert len(with_masks) == 2  # after the epoch, and at the end
         assert {k: v for row in of("summary") for k, v in values(row.update).items()}["J_mean"] == scores["J_mean"]
         table = json.loads(next(folder.rglob("sequences*.table.json")).read_text())
         assert {row[0]: row[1] for row in table["data"]} == {k: v["J_mean"] for k, v in scores["sequences"].items()}
