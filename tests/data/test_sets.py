@@ -188,7 +188,7 @@ def test_a_pack_of_some_of_davis_counts_the_rest_as_absent(tmp_path):
     assert open_set("pack", tmp_path).absent == {"train": 23, "dev": 5, "test": 19}
 
 
-@pytest.mark.parametrize("name", READERS)
+@pytest.mark.parametrize("name", ["auto", *READERS])
 def test_every_config_has_the_encoding_option(name):
     config = yaml.safe_load((Path(__file__).parents[2] / f"conf/data/{name}.yaml").read_text())
     assert config["options"]["encoding"] is None
