@@ -41,7 +41,7 @@ def test_parts_get_their_factor_and_biases_no_decay():
 
 
 def test_a_factor_must_name_a_part_even_one_that_is_switched_off():
-    Optimization(lr_scale={"mat": 0.1, "head": 2}).check(NETWORK)
+    Optimization(lr_scale={"mat": 0.1, "head": 2, "encoders": 1}).check(NETWORK)
     for factor in (0.1, 1):
         with pytest.raises(ZvosError, match="Did you mean appearance"):
             Optimization(lr_scale={"apperance": factor}).check(NETWORK)

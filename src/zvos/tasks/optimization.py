@@ -54,8 +54,8 @@ class Optimization:
         if not isinstance(self.lr, int | float) or not self.lr > 0:
             raise ZvosError(f"optimizer.lr must be above 0, not {self.lr}")
         names = [name for name, _ in network.named_modules() if name]
-        for part, factor in self.lr_scale.items():
-            hint = nearest(part, names)
+        for part, factor in self.lr_scale.items():  # a factor of 1 may be meant for another network of a sweep
+            hint = nearest(part, (name for name in names if name.count(".") == part.count(".")))
             if (factor != 1 or hint) and not any(fnmatchcase(name, part) for name in names):
                 children = ", ".join(name for name, _ in network.named_children())
                 raise ZvosError(f"optimizer.lr_scale.{part} names no part of the network, which has: {children}.{hint}")
