@@ -72,7 +72,9 @@ def _expanded(command: Command) -> list[str]:
 
 def _stage_overrides(job: Job, given: set[str]) -> list[str]:
     """A line for each stage that has its own value for a key of the command line. One that none takes is an error."""
-    own = {stage.name: flatten(job.config.stages.get(stage.name) or {}) for stage in job.stages}
+    changes = {stage.name: job.config.stages.get(stage.name) or {} for stage in job.stages}
+    # A shared stage trains a part of the network, which lacks the toggles that it sets.
+    own = {name: flatten(each | {"model": {}} if each.get("share") else each) for name, each in changes.items()}
     wanted, lines = flatten(job.plain), []
     for key in (key for key in wanted if any(f"{key}.".startswith(f"{name}.") for name in given - set(job.plain))):
         others = {name: values[key] for name, values in own.items() if values.get(key, wanted[key]) != wanted[key]}

@@ -75,6 +75,8 @@ class Job:
         check_loggers(config.logger)
         for stage in self.stages:
             self.mix(stage)
+            if stage.reuse and locate(stage.reuse).suffix == ".safetensors":
+                raise ZvosError(f"stages.{stage.name}.reuse takes a .ckpt. To start from other weights, give init=")
             if stage.reuse and {k: v.shape for k, v in read_weights(locate(stage.reuse)).items()} != stage.shapes():
                 raise ZvosError(f"stages.{stage.name}.reuse: {stage.reuse} is not a checkpoint of that stage's network")
         last = self.stages[-1]

@@ -42,7 +42,7 @@ def review(job: Job, folder: Path) -> Record:
             f"{folder} holds a run with other settings ({', '.join(differing[:5])}). "
             "Give another name=, or remove the folder."
         )
-    if record["provenance"] is None and record["status"] != "finished":
+    if not (record["provenance"] or record.get("accepted_as")) and record["status"] != "finished":
         return record | {"accepted_changes": [UNKNOWN], "accepted_as": made}
     return accepting(record, made, folder, job.config.accept_changes)
 
