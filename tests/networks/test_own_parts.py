@@ -72,7 +72,7 @@ def test_a_backbone_needs_only_channels_and_stage():
         assert [key for key in without_gradient(network, (75, 101)) if "convs" in key and "weight" in key] == []
 
 
-@pytest.mark.parametrize("toggles", [{"fusion": "mine"}, {"fusion": None}, {"form": "new"}], ids=str)
+@pytest.mark.parametrize("toggles", [{"fusion": "mine"}, {"fusion": 3}, {"form": "new"}], ids=str)
 def test_an_unknown_choice_is_refused(toggles):
     with pytest.raises(ZvosError, match=f"model.{next(iter(toggles))} must be"):
         build("rtnet", **toggles)
