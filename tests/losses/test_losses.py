@@ -1,15 +1,13 @@
 """Both papers' losses against their equations, written as loops."""
 
-from types import SimpleNamespace
-
 import numpy as np
 import pytest
 import torch
 from loops import array, sigmoid, upsample
-from zvos.tasks.modules import MATNetTask, RTNetTask
 
 from zvos.losses.boundary import edge_strength
 from zvos.losses.hybrid import iou_loss, ssim_loss
+from zvos.losses.weighted import MATNetLoss, RTNetLoss
 from zvos.structures import Batch, Prediction
 
 
@@ -40,7 +38,7 @@ def test_matnet(mining):
         on_boundary = len(np.unique(around(truth, row, column, 2))) == 2
         total += cross_entropy(p[row, column], truth[row, column])
         total += sum((1 + hard * edges[row, column]) * cross_entropy(b[row, column], on_boundary) for b in bs) / 4
-    terms = MATNetTask.losses(SimpleNamespace(mining=mining), Prediction(mask, boundaries=boundaries), batch)
+    terms = MATNetLoss(mining)(Prediction(mask, boundaries=boundaries), batch)
     assert sum(terms.values()).item() == pytest.approx(total / (16 * 20), rel=1e-5)
 
 
@@ -65,7 +63,7 @@ def test_rtnet():
             p, truth = sigmoid(upsample(array(output)[0, frame], 16, 20))[0], array(batch.masks)[0, frame, 0]
             iou = ((p * truth).sum() + 1) / ((p + truth - p * truth).sum() + 1)
             total += cross_entropy(p, truth).mean() + (1 - ssim(p, truth)) + (1 - iou)
-    terms = RTNetTask.losses(None, Prediction(outputs[0], outputs[1:]), batch)
+    terms = RTNetLoss()(Prediction(outputs[0], outputs[1:]), batch)
     assert sum(terms.values()).item() == pytest.approx(total, rel=1e-5)
 
 
