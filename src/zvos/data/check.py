@@ -32,7 +32,7 @@ def check_videos(videos: Sequence[Video], *, reduced_masks: bool = False) -> Ite
 
 
 def _check(video: Video, reduced_masks: bool) -> Checked:
-    faults, shares, sizes = [], [], dict[int, Size]()
+    faults, shares, sizes = list[str](), list[float](), dict[int, Size]()
     for index, frame in enumerate(video.frames):
         try:
             if os.path.lexists(frame):  # the index has already named those that are missing
@@ -58,7 +58,7 @@ def _check(video: Video, reduced_masks: bool) -> Checked:
             if not fits:
                 faults.append(f"The mask {file} is {_text(size)}, but its frame {frame} is {_text(expected)}")
         if len({mask.shape for mask in masks}) == 1:
-            shares.append(np.count_nonzero(np.logical_or.reduce(masks)) / masks[0].size)
+            shares.append(int(np.count_nonzero(np.logical_or.reduce(masks))) / masks[0].size)
     return Checked(faults, shares)
 
 

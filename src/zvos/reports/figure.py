@@ -28,7 +28,7 @@ def write_figure(comparison: Comparison, places: Sequence[Place], folder: Path) 
     aspects = [view.size[0] / view.size[1] for view in views]
     tile = min(TALLEST, (WIDTH - MARGIN - GAP * len(views)) / sum(aspects))
     width = MARGIN + tile * sum(aspects) + GAP * len(views)
-    note = textwrap.wrap(marks, int(20 * width))
+    note = textwrap.wrap(marks, int(17 * width))
     height = HEADING + len(rows) * (tile + GAP) + 0.12 * len(note)
     figure = Figure((width, height))
     style: dict[str, Any] = {"fontsize": 7, "parse_math": False, "transform": figure.dpi_scale_trans}
@@ -44,7 +44,7 @@ def write_figure(comparison: Comparison, places: Sequence[Place], folder: Path) 
                 title = "\n".join(_shortened(text, letters) for text in (place.sequence, place.frame))
                 figure.text(left + tile * aspect / 2, bottom + tile + 0.03, title, ha="center", va="bottom", **style)
             left += tile * aspect + GAP
-    figure.text(0.02, 0.02, "\n".join(note), va="bottom", **style | {"fontsize": 6})
+    figure.text(0.02, 0.02, "\n".join(note), va="bottom", **style)
     for kind in ("pdf", "png"):
         with atomic(folder / f"figure.{kind}") as partial, rc_context({"pdf.fonttype": 42}):  # publishers refuse type 3
             figure.savefig(partial, format=kind, dpi=DPI)
