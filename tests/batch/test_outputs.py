@@ -121,9 +121,12 @@ def test_a_browser_shows_the_webm_with_its_alpha(tmp_path):
         data = base64.b64encode(video.read_bytes()).decode()
         page.set_content(f'<body style="margin:0;background:#00f"><video src="data:video/webm;base64,{data}"></video>')
         page.wait_for_function("document.querySelector('video').readyState >= 2")
-        page.evaluate("() => new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))")
-        page.screenshot(path=tmp_path / "page.png")
-    seen = read(tmp_path / "page.png")[[12, 36, 12], [16, 16, 48], :3]
+        for _ in range(300):  # a decoded frame is painted some time later
+            page.screenshot(path=tmp_path / "page.png")
+            seen = read(tmp_path / "page.png")[[12, 36, 12], [16, 16, 48], :3]
+            if seen[0].tolist() != [0, 0, 255]:
+                break
+            page.wait_for_timeout(100)
     np.testing.assert_allclose(seen, [[220, 30, 30], [40, 40, 40], [0, 0, 255]], atol=10)
 
 

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import time
 from pathlib import Path
 
 import lightning
@@ -100,3 +101,4 @@ class Interrupt(lightning.Callback):
             if trainer.global_step == int(step):
                 order.unlink()
                 os.kill(os.getppid() if trainer.world_size > 1 else os.getpid(), getattr(signal, name))
+                time.sleep(2 if trainer.world_size > 1 else 0)  # until it has been passed on
