@@ -18,6 +18,9 @@ Plain = dict[str, Any]
 def resolve(command: Command, composed: DictConfig, overrides: Sequence[str]) -> Plain:
     """`composed` comes from `overrides`. It is composed again if its row chooses from a config group."""
     config = plain(composed if composed.row is None else _with_row(command, composed, overrides))
+    for key in ("data", "mix", "train", "inputs"):
+        if not isinstance(config[key], dict):
+            raise ZvosError(f"{key} must hold settings, not {config[key]!r}")
     config["stages"] = config["stages"] or {"main": {}}
     if config["init"]:
         _inherit(config)
@@ -26,7 +29,7 @@ def resolve(command: Command, composed: DictConfig, overrides: Sequence[str]) ->
     paths = [(config["data"], "root"), (config["data"], "edges")] + [(e, "root") for e in config["mix"].values()]
     paths += [(config["flow"], "forward"), (config["flow"], "backward")]
     for section, key in paths if config["init"] in SHIPPED else [*paths, (config, "init")]:
-        if section.get(key):
+        if section and section.get(key):
             section[key] = str(Path(str(section[key])).expanduser().resolve())
     return config
 
@@ -64,6 +67,8 @@ def _inherit(config: Plain) -> None:
     model = without_download(blueprint.network) if is_open("model") and is_open("backbone") else dict(blueprint.network)
     backbone = {} if parts.is_target(model) else model.pop("backbone", {})
     stored = {"model": model, "backbone": backbone, "flow": blueprint.flow, "inputs": vars(blueprint.inputs)}
+    if not is_open("model"):  # another network need not read the flow that smoothing follows
+        stored["inputs"] = stored["inputs"] | {"smoothing": 0.0}
     for section in filter(is_open, stored):
         config[section] = stored[section] | parts.without_nulls(config.get(section) or {})
     config["train"]["frames"] = config["train"]["frames"] or min(2, config["inputs"]["group"])

@@ -49,14 +49,19 @@ class Planned:
     folder: str  # within the sweep's
 
 
+def with_finetuning(command: Command) -> list[str]:
+    """The overrides, with the experiment that `init` brings."""
+    first = command.first(command.overrides)
+    implied = first.init and not first.hydra.runtime.choices.get("experiment")
+    return [*command.overrides, "experiment=finetune"] if implied else command.overrides
+
+
 def _expanded(command: Command) -> list[str]:
-    """The overrides, with what the configs add: their own sweeps, the grid's rows, and `init`'s experiment."""
-    overrides, first = command.overrides, command.first(command.overrides)
+    """The overrides, with what the configs add: their own sweeps, and the grid's rows."""
+    overrides, first = with_finetuning(command), command.first(command.overrides)
     given = {key_of(override) for override in overrides}
     if "ablation" in command.split(overrides)[1]:
         raise ZvosError("Run one ablation at a time")
-    if first.init and not first.hydra.runtime.choices.get("experiment"):
-        overrides = [*overrides, "experiment=finetune"]
     if command.multirun:
         params = first.hydra.sweeper.params or {}
         overrides = [*(f"{k}={v}" for k, v in params.items() if key_of(k) not in given), *overrides]

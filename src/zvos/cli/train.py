@@ -9,7 +9,7 @@ from omegaconf import DictConfig
 
 from zvos.cli.hydra_app import Command, config_errors
 from zvos.cli.resolve import resolve
-from zvos.cli.sweep import Planned, label_of, prepare, record_jobs
+from zvos.cli.sweep import Planned, label_of, prepare, record_jobs, with_finetuning
 from zvos.jobs.job import Job, Sets
 from zvos.jobs.processes import quieten_libraries
 from zvos.jobs.training import train
@@ -30,5 +30,5 @@ def main(arguments: list[str]) -> None:
     quieten_libraries()
     with config_errors():
         command = Command("train", arguments)
-        overrides, keys = (command.overrides, []) if command.only_prints else prepare(command)
+        overrides, keys = (with_finetuning(command), []) if command.only_prints else prepare(command)
         command.run(partial(_job, command.flags, keys), overrides)

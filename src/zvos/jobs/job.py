@@ -22,6 +22,10 @@ from zvos.tracking.loggers import check_loggers
 log = logging.getLogger(__name__)
 
 
+def _shapes(checkpoint: str) -> dict[str, Any]:
+    return {key: value.shape for key, value in read_weights(locate(checkpoint)).items()}
+
+
 class Sets:
     """Opens and fingerprints each data set once, however many of a sweep's jobs read it."""
 
@@ -77,9 +81,11 @@ class Job:
             self.mix(stage)
             if stage.reuse and locate(stage.reuse).suffix == ".safetensors":
                 raise ZvosError(f"stages.{stage.name}.reuse takes a .ckpt. To start from other weights, give init=")
-            if stage.reuse and {k: v.shape for k, v in read_weights(locate(stage.reuse)).items()} != stage.shapes():
+            if stage.reuse and _shapes(stage.reuse) != stage.shapes():
                 raise ZvosError(f"stages.{stage.name}.reuse: {stage.reuse} is not a checkpoint of that stage's network")
         last = self.stages[-1]
+        if config.init and not _shapes(config.init).items() & last.shapes().items():
+            raise ZvosError(f"init={config.init} has no weights that fit this job's network")
         if not any(map(self.has_dev, self.stages)) and len(last.callbacks(False)) < len(last.callbacks(True)):
             raise ZvosError("A callback monitors the development score, but this job has no development videos")
 

@@ -4,7 +4,7 @@ import inspect
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any
 
 import torch
@@ -19,6 +19,7 @@ from zvos.flow.precomputed import NO_BACKWARD
 from zvos.jobs.config import Settings, TrainConfig
 from zvos.jobs.trainer import check_trainer
 from zvos.networks import build_network, without_download
+from zvos.networks.backbone import Backbone
 from zvos.networks.layers import Network
 from zvos.networks.outside import own_module
 from zvos.parts import Spec
@@ -40,8 +41,18 @@ def overlay(base: Mapping[str, Any], changes: Mapping[str, Any]) -> Spec:
 def _outline(spec: str) -> Network:
     """A network to check a config against. A user's code may not run without real tensors."""
     arguments = without_download(json.loads(spec))
-    with torch.device("cpu" if any(parts.targets(arguments)) else "meta"):
+    if any(parts.targets(arguments)) or "pickled" in arguments:
         return build_network(**arguments)
+    with torch.device("meta"):
+        network = build_network(**arguments)
+    _try_backbone(arguments["backbone"]["name"])
+    return network
+
+
+@cache
+def _try_backbone(name: str) -> None:
+    """Whether one runs at any size shows only with real tensors."""
+    Backbone(name, pretrained=False)
 
 
 @dataclass(frozen=True)
@@ -82,6 +93,8 @@ class Stage:
         spec = parts.without_nulls(self.settings.loss)
         if not parts.is_target(spec):
             return self.task_type.split_settings(parts.without_nulls(self.settings.model))[1] | spec
+        if spec.get("distill") == 0:  # as fine-tuning has it, for the task's own loss
+            del spec["distill"]
         is_function = inspect.isfunction(parts.import_target(spec[parts.TARGET]))
         return parts.factory(spec) if is_function else parts.build(spec)
 

@@ -1,9 +1,11 @@
 """Refiners that improve any network's masks. Importing this package imports neither torch nor pydensecrf."""
 
+import inspect
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from zvos.errors import ZvosError
+from zvos.parts import refuse_unknown
 from zvos.refine.crf import CrfRefiner
 from zvos.refine.logits import to_mask
 from zvos.refine.tracking import TrackingRefiner
@@ -22,12 +24,14 @@ def make_refiner(name: str, device: str = "cpu", **settings: Any) -> Refiner:
     if name == "none":
         return _unchanged
     if name == "crf":
+        refuse_unknown("refine", settings, inspect.signature(CrfRefiner).parameters)
         return CrfRefiner(**settings)
     if name == "sam2":
         from zvos.refine.sam2 import Sam2Tracker
 
         of_model = {key: settings.pop(key) for key in ("model", "size", "precision", "stride") if key in settings}
         settings.setdefault("carry", device == "cpu")  # the flow is estimated on the CPU, which a GPU would wait for
+        refuse_unknown("refine", settings, inspect.signature(TrackingRefiner).parameters)
         return TrackingRefiner(Sam2Tracker(device, **of_model), **settings)
     raise ZvosError(f"Unknown refiner {name!r}: choose from {', '.join(REFINERS)}")
 
