@@ -73,7 +73,7 @@ def test_every_grid_runs_and_is_reported(tmp_path, grid):
         (["-m", "hydra/launcher=slurm", "trainer.devices=1,2"], "one request"),
         (["search=optuna"], "add -m"),
         (["experiment=finetune"], "give init="),
-        (["init=fast", "model=rtnet"], "no weights that fit"),
+        (["init=fast", "model=rtnet"], "less than a tenth"),
         (["backbone.name=maxvit_pico_rw_256"], "takes only some sizes"),
     ],
 )

@@ -84,8 +84,8 @@ class Job:
             if stage.reuse and _shapes(stage.reuse) != stage.shapes():
                 raise ZvosError(f"stages.{stage.name}.reuse: {stage.reuse} is not a checkpoint of that stage's network")
         last = self.stages[-1]
-        if config.init and not _shapes(config.init).items() & last.shapes().items():
-            raise ZvosError(f"init={config.init} has no weights that fit this job's network")
+        if config.init and 10 * len(_shapes(config.init).items() & last.shapes().items()) < len(last.shapes()):
+            raise ZvosError(f"init={config.init} has weights for less than a tenth of this job's network")
         if not any(map(self.has_dev, self.stages)) and len(last.callbacks(False)) < len(last.callbacks(True)):
             raise ZvosError("A callback monitors the development score, but this job has no development videos")
 
