@@ -8,6 +8,7 @@ model:
   ssa: true
   mining: true
   width: 64
+  patches: null # DINOv2's grid, as [rows, columns]; null does without it
   # Blocks of your own, as {_target_: ...}
   transition: null
   bridge: null

@@ -7,6 +7,8 @@ model:
   width: 16
   head_width: 16
   form: released # or gated, aligned
+  pools: null # by how much each stage is pooled for RTM; null is [2, 1, 1, 1]
+  patches: null # DINOv2's grid, as [rows, columns]; null does without it
   # Blocks of your own, as {_target_: ...}. `fusion` takes one too
   salient: null
   moving: null
@@ -28,7 +30,7 @@ stages:
     share: true
     model:
       stream: appearance
-      <<: &alone {branches: none, fusion: none, reciprocal: null, head_width: null, form: null,
+      <<: &alone {branches: none, fusion: none, reciprocal: null, head_width: null, form: null, pools: null,
                   salient: null, moving: null, recurring: null, exchange: null}
     train: {only: duts, frames: 1, batch_size: 4, epochs: 1}
   motion:

@@ -31,7 +31,7 @@ from zvos.inference.graphs import (
     write_graphs,
 )
 from zvos.inference.torch_runtime import Deployed
-from zvos.networks.scout.semantics import REPOSITORY, Semantics
+from zvos.networks.semantics import REPOSITORY, Semantics
 
 
 class _WeightsAsInputs(nn.Module):

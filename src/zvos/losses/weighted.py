@@ -13,7 +13,7 @@ from zvos.errors import ZvosError
 from zvos.losses.boundary import boundary_loss, edge_strength, mining_weights
 from zvos.losses.hybrid import bce_loss, iou_loss, ssim_loss
 from zvos.networks.layers import resize
-from zvos.networks.scout.semantics import CHANNELS, Semantics
+from zvos.networks.semantics import CHANNELS, Semantics
 from zvos.parts import refuse_unknown
 from zvos.structures import Batch, Prediction
 

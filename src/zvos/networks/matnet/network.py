@@ -15,6 +15,7 @@ from zvos.networks.layers import BlockFactory, Network, flow_pictures
 from zvos.networks.matnet.bar import BAR
 from zvos.networks.matnet.mat import AFFINITIES, MAT
 from zvos.networks.matnet.ssa import SSA
+from zvos.networks.semantics import Join, Semantics
 from zvos.structures import Prediction
 
 STAGES = ("2", "3", "4", "5")  # the paper's numbers for the residual stages
@@ -32,6 +33,7 @@ class MATNet(Network):
         share_layers: One set of weights for all L layers.
         ssa: False leaves plain skip connections.
         width: The decoder's channels.
+        patches: A grid of DINOv2's patches, whose frozen features then join the appearance at stages 4 and 5.
         transition: Replaces MAT, wherever there would be one. `transition(C)` builds a block that takes
             `(appearance, motion)`, each `(N, C, h, w)`, and returns both.
         bridge: Replaces SSA. `bridge(2 * C)` builds a block from both streams' `(N, 2 * C, h, w)` to the same shape.
@@ -51,6 +53,7 @@ class MATNet(Network):
         share_layers: bool = True,
         ssa: bool = True,
         width: int = 256,
+        patches: Sequence[int] | None = None,
         transition: BlockFactory | None = None,
         bridge: BlockFactory | None = None,
         decoder: Callable[[int, int], nn.Module] | None = None,
@@ -64,6 +67,8 @@ class MATNet(Network):
             raise ZvosError(f"model.width must be a multiple of 4, not {width}")
         self.appearance, self.motion = appearance, motion
         channels = dict(zip(STAGES, appearance.channels, strict=True))
+        self.semantics = Semantics(patches) if patches else None
+        self.join = nn.ModuleDict({s: Join(channels[s]) for s in STAGES[2:] if patches})
         with_mat = [str(stage) for stage in mat_stages if mat_layers]
         transition = transition or partial(MAT, layers=mat_layers, affinity=affinity, shared=share_layers)
         bridge = (bridge or SSA) if ssa else nn.Identity
@@ -77,9 +82,11 @@ class MATNet(Network):
 
     def forward(self, frames: Tensor, flow: Tensor) -> Prediction:
         a, m = frames.flatten(0, 1), flow_pictures(flow.flatten(0, 1), frames.shape[-2:])
-        bridged = {}
+        semantics, bridged = self.semantics and self.semantics(a), {}
         for index, stage in enumerate(STAGES):
             a, m = self.appearance.stage(index, a), self.motion.stage(index, m)
+            if stage in self.join:
+                a = self.join[stage](a, semantics)
             if stage in self.mat:
                 a, m = self.mat[stage](a, m)
             bridged[stage] = self.ssa[stage](torch.cat([a, m], dim=1))

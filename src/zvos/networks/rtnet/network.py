@@ -3,6 +3,8 @@
 docs/papers.md lists the departures from the paper.
 """
 
+from collections.abc import Sequence
+
 from torch import Tensor, nn
 
 from zvos.errors import ZvosError
@@ -12,6 +14,7 @@ from zvos.networks.rtnet.decoder import Decoder
 from zvos.networks.rtnet.exchange import Exchange
 from zvos.networks.rtnet.rtm import FORMS, Design
 from zvos.networks.rtnet.stafm import fusion_block, parse_toggles
+from zvos.networks.semantics import Join, Semantics
 from zvos.structures import Prediction
 
 
@@ -33,6 +36,8 @@ class RTNet(Network):
         head_width: The width of an attention head. The stages have 1, 2, 4 and 8 heads.
         form: RTM's: `released`, `gated` or `aligned`. See `zvos.networks.rtnet.rtm`. The last two normalise what
             the branches read, a replaced one included, and scale what they return by the features' mean magnitude.
+        pools: By how much each stage's features are max-pooled for its branches, whose cost falls by the 4th power.
+        patches: A grid of DINOv2's patches, whose frozen features then join the appearance at stages 3 and 4.
         salient: Replaces S. `salient(C)` builds a block from one stream's `(N, C, h, w)` to what is added to it.
         moving: Replaces M. Its block takes `(appearance, motion)`, and returns what is added to each in a dict with
             the key `appearance` and, if it changes that too, `motion`.
@@ -50,6 +55,8 @@ class RTNet(Network):
         width: int = 64,
         head_width: int = 64,
         form: str = "released",
+        pools: Sequence[int] = (2, 1, 1, 1),
+        patches: Sequence[int] | None = None,
         salient: BlockFactory | None = None,
         moving: BlockFactory | None = None,
         recurring: BlockFactory | None = None,
@@ -61,23 +68,23 @@ class RTNet(Network):
             raise ZvosError("A stream trained alone needs model.branches=none and model.fusion=none")
         if letters and form not in FORMS:
             raise ZvosError(f"model.form must be one of {', '.join(FORMS)}, not {form!r}")
+        if not isinstance(pools, Sequence) or len(pools) != 4 or not all(isinstance(n, int) and n > 0 for n in pools):
+            raise ZvosError(f"model.pools must be four whole numbers from 1, not {pools!r}")
         self.directions = 2 if "motion" in encoders else 0
         channels = encoders[streams[0]].channels
         self.encoders = nn.ModuleDict(encoders)
+        self.semantics = Semantics(patches) if patches and "appearance" in encoders else None
+        self.join = nn.ModuleDict({str(i + 1): Join(channels[i]) for i in (2, 3) if self.semantics})
         self.decoders = nn.ModuleDict({stream: Decoder(channels, width) for stream in streams})
         branch_factories = {letter: {"S": salient, "M": moving, "R": recurring}[letter] for letter in letters}
         self.rtm = nn.ModuleDict()
         for i, c in enumerate(channels if letters else []):
-            design, pool = Design(c, 2**i, head_width, form), 1 if i else 2
+            design, pool = Design(c, 2**i, head_width, form), pools[i]
             self.rtm[str(i + 1)] = (
                 exchange(c) if exchange else Exchange(streams, branch_factories, design, reciprocal, pool, last=i == 3)
             )
         skips = [] if fusion == "none" else channels[:3]
         self.fusion = nn.ModuleDict({str(i + 1): fusion_block(fusion, c) for i, c in enumerate(skips)})
-
-    def streams(self) -> list[nn.Module]:
-        """The parts that are trained first, and frozen while RTM and STAFM learn."""
-        return [self.encoders, self.decoders]
 
     def forward(self, frames: Tensor, flow: Tensor) -> Prediction:
         streams = list(self.encoders)
@@ -85,9 +92,12 @@ class RTNet(Network):
         x = {"appearance": frames.flatten(0, 1)}
         if self.directions:
             x["motion"] = flow_pictures(flow.flatten(0, 1), frames.shape[-2:])
+        semantics = self.semantics and self.semantics(x["appearance"])
         skips: dict[str, list[Tensor]] = {stream: [] for stream in decoded}
         for index, stage in enumerate("1234"):
             x = {stream: self.encoders[stream].stage(index, x[stream]) for stream in streams}  # type: ignore[operator]
+            if stage in self.join:
+                x["appearance"] = self.join[stage](x["appearance"], semantics)
             if stage in self.rtm:
                 x = self.rtm[stage](x, frames.shape[1])
             for stream in decoded:

@@ -16,7 +16,7 @@ from zvos.networks.layers import BlockFactory, Network, Residual, conv_bn, resiz
 from zvos.networks.rtnet.rtm import Design, Moving
 from zvos.networks.rtnet.stafm import Sum, fusion_block, parse_toggles
 from zvos.networks.scout.context import ContextBlock
-from zvos.networks.scout.semantics import CHANNELS, LAYERS, Semantics
+from zvos.networks.semantics import CHANNELS, LAYERS, Semantics
 from zvos.networks.tap import Tap
 from zvos.structures import Prediction
 

@@ -7,8 +7,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from zvos.attention_kernel import attention
 from zvos.hub import load_pretrained
-from zvos.networks.layers import IMAGENET, Normalize
+from zvos.networks.layers import IMAGENET, Normalize, conv_bn, resize
 
 REPOSITORY = "facebook/dinov2-small"
 CHANNELS, PATCH = 384, 14
@@ -27,7 +28,10 @@ class Semantics(nn.Module):
         self.normalize = Normalize(*IMAGENET)
         if self.normalize.mean.is_meta:  # only a config is being checked, so nothing is downloaded
             return
-        self.vit = load_pretrained("Dinov2Backbone", REPOSITORY, out_indices=list(LAYERS))
+        from transformers import AttentionInterface
+
+        AttentionInterface.register("zvos", _attend)
+        self.vit = load_pretrained("Dinov2Backbone", REPOSITORY, out_indices=list(LAYERS), attn_implementation="zvos")
         self.register_state_dict_post_hook(_leave_out)
         self.register_load_state_dict_pre_hook(_put_back)
 
@@ -38,6 +42,21 @@ class Semantics(nn.Module):
         return torch.cat(self.vit(self.normalize(frames)).feature_maps, dim=1).contiguous(
             memory_format=torch.channels_last
         )
+
+
+class Join(nn.Module):
+    """Adds DINOv2's features to a backbone's, which have `channels`."""
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.project = conv_bn(len(LAYERS) * CHANNELS, channels, 1, relu=False)
+
+    def forward(self, x: Tensor, semantics: Tensor) -> Tensor:
+        return x + resize(self.project(semantics), x.shape[-2:])
+
+
+def _attend(module: nn.Module, query: Tensor, key: Tensor, value: Tensor, *_: Any, **__: Any) -> tuple[Tensor, None]:
+    return attention(query, key, value).transpose(1, 2).contiguous(), None
 
 
 def _leave_out(module: nn.Module, state: dict[str, Tensor], prefix: str, *_: Any) -> None:
