@@ -48,6 +48,7 @@ def load(model: str | Path = "balanced", **options: Any) -> Segmenter:
         precision: `auto` (bf16 where the hardware has it), `bf16` or `fp32`.
         runtime: `auto`, `torch` or `openvino`.
         flip: Average with the mirrored frames, at twice the network's cost.
+        bars: `crop` hides black or blurred bars from the network, `keep` does not. `auto` crops for shipped models.
         trust_code: Let the checkpoint run the code from outside zvos that it names.
     """
     from zvos.inference.segmenter import Segmenter

@@ -32,6 +32,7 @@ def segment(
     end: Annotated[str | None, Option(help="Stop before this place, given as for --start.")] = None,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace results that were made otherwise.")] = False,
     flip: Annotated[bool, Option("--flip", help="Average with the mirrored frames.")] = False,
+    bars: Annotated[str, Option(help="crop or keep black and blurred bars. auto crops for shipped models.")] = "auto",
     device: Annotated[str, Option(help="auto, cpu, cuda, cuda:1...")] = "auto",
     precision: Annotated[str, Option(help="auto, bf16 or fp32.")] = "auto",
     runtime: Annotated[str, Option(help="auto, torch or openvino.")] = "auto",
@@ -51,7 +52,14 @@ def segment(
     part, units, failed = Part.parse(start, end), plan_units(inputs, out), []
     with _stoppable():
         segmenter = Segmenter(
-            model, refine=refine, device=device, precision=precision, runtime=runtime, flip=flip, trust_code=trust_code
+            model,
+            refine=refine,
+            device=device,
+            precision=precision,
+            runtime=runtime,
+            flip=flip,
+            bars=bars,
+            trust_code=trust_code,
         )
         for outcome in Batch(segmenter, outputs, part, overwrite, _with_progress).run(units, out):
             _tell(outcome)

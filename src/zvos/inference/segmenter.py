@@ -16,6 +16,7 @@ from zvos.checkpoint import SHIPPED, load_network, locate, read_blueprint, read_
 from zvos.errors import ZvosError
 from zvos.flow.estimators import DIS, Estimator, make_estimator
 from zvos.hardware import pick_device
+from zvos.inference.bars import within_bars
 from zvos.inference.predictor import Predictor, Runtime, from_stream
 from zvos.inference.sources import FrameInfo, Source, SourceFrame, open_source
 from zvos.refine import make_refiner, to_mask
@@ -45,12 +46,16 @@ class Segmenter:
         precision: str = "auto",
         runtime: str = "auto",
         flip: bool = False,
+        bars: str = "auto",
         refine_settings: dict[str, Any] | None = None,
         trust_code: bool = False,
     ) -> None:
         if precision not in ("auto", "bf16", "fp32") or runtime not in ("auto", "torch", "openvino"):
             raise ZvosError("The precision must be auto, bf16 or fp32, and the runtime auto, torch or openvino")
+        if bars not in ("auto", "crop", "keep"):
+            raise ZvosError(f"bars must be auto, crop or keep, not {bars!r}")
         self.path, self.shipped = locate(model), model in SHIPPED
+        self.bars = bars if bars != "auto" else "crop" if self.shipped else "keep"  # a user's may have learnt with them
         self.blueprint, self.trust_code = read_blueprint(self.path, trust_code), trust_code
         self.device, self.precision, self.runtime, self.flip = pick_device(device), precision, runtime, flip
         self.refine = refine or ("sam2" if model == "best" else "none")
@@ -87,8 +92,7 @@ class Segmenter:
             except DamagedInput as error:
                 damage.append(error)  # the frames that were read get their logits first
 
-        pending = from_stream(images(), self.blueprint.inputs, self.estimator, self.blueprint.directions)
-        stream = cast(Iterator[Logits], self.predictor(source.count or 0)(pending))
+        stream = self.predict(images(), self.predictor(source.count or 0))
         if refining:
             stream = self.refiner((frame.image, logits) for logits, frame in zip(stream, passes[1], strict=False))
         for logits in stream:
@@ -96,6 +100,15 @@ class Segmenter:
             yield next(passes[-1]) if pixels else info, logits
         if damage:
             raise damage[0]
+
+    def predict(self, frames: Iterable[Frame], predictor: Predictor) -> Iterator[Logits]:
+        """The network's logits for each frame of one video."""
+
+        def whole(images: Iterable[Frame]) -> Iterator[Logits]:
+            pending = from_stream(images, self.blueprint.inputs, self.estimator, self.blueprint.directions)
+            return cast(Iterator[Logits], predictor(pending))
+
+        return within_bars(frames, whole) if self.bars == "crop" else whole(frames)
 
     @cached_property
     def estimator(self) -> Estimator | None:

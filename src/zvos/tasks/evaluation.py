@@ -1,5 +1,6 @@
 """Scores a checkpoint on a data set."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -9,12 +10,14 @@ from zvos.checkpoint import read_weights
 from zvos.errors import ZvosError
 from zvos.flow import open_flow
 from zvos.hardware import process_rank
+from zvos.images import read_frame
+from zvos.inference.bars import has_bars
 from zvos.inference.segmenter import Segmenter
 from zvos.metrics.table import print_scores
 from zvos.metrics.temporal import counted
 from zvos.overlap import score_marks
 from zvos.parts import Spec
-from zvos.structures import DataSet
+from zvos.structures import DataSet, Frame, Video
 from zvos.tasks.scoring import Scorer
 
 
@@ -46,7 +49,9 @@ def evaluate(
     scorer = Scorer(source, blueprint.directions, refiner, masks, stable, saliency, data.protocol)
     predictor = segmenter.predictor(sum(len(video.labels) for video in videos))
     for video in videos[rank::world]:
-        scorer.add(video, predictor)
+        # The data set's flow is that of whole frames, so a picture between bars has its own estimated.
+        crop = segmenter.bars == "crop" and source.settings == blueprint.flow and has_bars(_frames(video))
+        scorer.add(video, predictor, made=segmenter.predict(_frames(video), predictor) if crop else None)
     notes = []
     if blueprint.directions and source.settings != blueprint.flow:
         notes.append(
@@ -67,6 +72,10 @@ def evaluate(
         "parameters": sum(v.numel() for k, v in weights.items() if "running_" not in k and "num_batches" not in k),
         **scorer.result(names),
     }
+
+
+def _frames(video: Video) -> Iterator[Frame]:
+    return map(read_frame, video.frames)
 
 
 def _words(settings: Spec) -> str:

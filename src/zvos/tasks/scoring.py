@@ -47,8 +47,8 @@ class Scorer:
     protocol: str = "davis16"
     videos: dict[str, VideoScores] = field(default_factory=dict)
 
-    def add(self, video: Video, predictor: Predictor, every: int = 1) -> None:
-        """Score every n-th of the frames that count."""
+    def add(self, video: Video, predictor: Predictor, every: int = 1, made: Iterator[Logits] | None = None) -> None:
+        """Score every n-th of the frames that count. `made` has the logits of all frames, if they come another way."""
         size = read_frame(video.frames[0]).shape[:2]
         scores = self.videos[video.name] = VideoScores(video.group, [Path(frame).stem for frame in video.frames])
         indices = set(scored(self.protocol, video)[::every])
@@ -65,7 +65,7 @@ class Scorer:
                 yield read_frame(video.frames[index]), logits
 
         pending = from_video(video, predictor.inputs, self.flow, self.directions)
-        stream = predictor(pending, None if self.refiner else wanted)
+        stream = made or predictor(pending, None if self.refiner else wanted)
         if self.refiner:
             stream = self.refiner(with_frames(cast(Iterator[Logits], stream)))
         previous = None
