@@ -67,9 +67,15 @@ def network_of_format_1(network: Spec) -> Spec:
     return network | {"backbone": network["backbone"] | {"imagenet_statistics": True}}
 
 
+def name_clash(name: str) -> ZvosError:
+    return ZvosError(f"{name} is both a shipped model and a folder here: write ./{name} for the folder, or rename it")
+
+
 def locate(model: str | Path) -> Path:
     """The file behind a shipped model's name, a checkpoint's path, or a finished job's folder."""
     if isinstance(model, str) and model in SHIPPED:
+        if Path(model, "model.ckpt").exists():
+            raise name_clash(model)
         return WEIGHTS / f"{SHIPPED[model]}.safetensors"
     path = Path(model).expanduser()
     path = path / "model.ckpt" if path.is_dir() else path

@@ -7,6 +7,7 @@ import torch
 from timm.layers import convert_sync_batchnorm
 from tiny_networks import BASE, build, inputs, without_gradient
 
+from zvos.errors import ZvosError
 from zvos.inference.torch_runtime import fold_batch_norm
 from zvos.networks.matnet.mat import AFFINITIES
 from zvos.networks.rtnet.rtm import FORMS
@@ -24,6 +25,7 @@ TOGGLES = [
     ),
     *(("rtnet", {"stream": stream, "branches": "none", "fusion": "none"}) for stream in ("appearance", "motion")),
     ("scout", {"student": True}),
+    ("rtnet", {"pools": [4, 2, 1, 1]}),
     *(("rtnet", {"form": form, "reciprocal": both}) for form in FORMS[1:] for both in (True, False)),
 ]
 FORMED = [*(("matnet", {"affinity": a}) for a in AFFINITIES), *(("rtnet", {"form": f}) for f in FORMS), ("scout", {})]
@@ -99,3 +101,22 @@ def test_fp16_gives_the_result_of_fp32(name, toggles):
         with torch.autocast("cpu", torch.float16):
             half = network(*batch).mask
     assert (half - exact).abs().max() < 0.05 * (exact.max() - exact.min())
+
+
+@pytest.mark.parametrize("name", BASE)
+def test_dinov2_reaches_the_mask_and_is_neither_trained_nor_stored(name):
+    network = build(name, patches=[3, 5])
+    frozen = [f"semantics.{key}" for key, _ in network.semantics.named_parameters()]
+    assert without_gradient(network) == frozen
+    assert not [key for key in network.state_dict() if key.startswith("semantics")]
+
+
+def test_pools_set_the_grids_of_rtms_attention():
+    network = build("rtnet", pools=[8, 4, 2, 1]).eval()
+    grids = []
+    for stage in network.rtm.values():
+        stage.M.register_forward_pre_hook(lambda _, given: grids.append(tuple(given[0].shape[-2:])))
+    network(*inputs(network, size=(64, 96)))
+    assert grids == [(2, 3)] * 4
+    with pytest.raises(ZvosError, match="four whole numbers"):
+        build("rtnet", pools=[2, 1])

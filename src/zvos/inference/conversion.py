@@ -42,7 +42,8 @@ class _WeightsAsInputs(nn.Module):
         )
 
     def forward(self, inputs: tuple[Tensor, ...], weights: list[Tensor]) -> Tensor:
-        return self.call(inputs, weights)
+        with _BicubicByProducts():
+            return self.call(inputs, weights)
 
 
 class _BicubicByProducts(TorchFunctionMode):
@@ -67,8 +68,7 @@ class _Encoding(nn.Module):
         self.semantics = semantics
 
     def forward(self, frames: Tensor) -> Tensor:
-        with _BicubicByProducts():
-            return self.semantics(frames.permute(0, 3, 1, 2).float() / 255).permute(0, 2, 3, 1)
+        return self.semantics(frames.permute(0, 3, 1, 2).float() / 255).permute(0, 2, 3, 1)
 
 
 class _Given(nn.Module):
@@ -126,17 +126,7 @@ def _convert(module: nn.Module, inputs: tuple[Tensor, ...], names: Mapping[int, 
         graph = ov.convert_model(program, input=[list(tensor.shape) for tensor in (*inputs, *values)])
     for parameter, tensor in zip(graph.get_parameters()[len(inputs) :], weights.values(), strict=True):
         parameter.set_friendly_name(names[id(tensor)])
-    _drop_idle_masks(graph)
     return graph
-
-
-def _drop_idle_masks(graph: Graph) -> None:
-    """Under export, transformers gives attention a mask that hides nothing, which takes OpenVINO seconds to compile."""
-    for node in graph.get_ops():
-        if node.get_type_name() == "ScaledDotProductAttention" and node.get_input_size() > 3:
-            mask = node.input_value(3).get_node()
-            if mask.get_type_name() == "Constant" and mask.data.dtype == bool and mask.data.all():
-                node.input(3).replace_source_output(ov.op.Constant(np.array(0, np.float32)).output(0))
 
 
 if __name__ == "__main__":

@@ -15,7 +15,7 @@ import numpy as np
 from safetensors.numpy import load_file
 
 from zvos import hub
-from zvos.checkpoint import SHIPPED, locate, read_weights
+from zvos.checkpoint import WEIGHTS, read_weights
 from zvos.files import atomic
 from zvos.flow.inputs import Inputs
 
@@ -30,7 +30,7 @@ Graph = Any  # an `openvino.Model`
 
 def shipped_graphs(weights: Path, inputs: Inputs) -> Path | None:
     """Where a shipped model's graphs for this frame size lie."""
-    is_shipped = weights.resolve() in {locate(name).resolve() for name in SHIPPED}
+    is_shipped = weights.resolve().parent == WEIGHTS.resolve()
     return weights.with_name(f"{weights.stem}-{inputs.height}x{inputs.width}.zip") if is_shipped else None
 
 

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import sys
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from zvos.checkpoint import SHIPPED
+from zvos.checkpoint import SHIPPED, name_clash
 from zvos.data.sets.annotations import open_annotations
 from zvos.data.sets.folder import video_folders
 from zvos.data.sets.index import subfolders
@@ -111,7 +110,7 @@ def enter(label: str, source: str, trust_code: bool) -> Entrant:
     """`source` is a shipped model's name, a checkpoint, a job's folder or a folder of masks."""
     path = Path(source).expanduser()
     if source in SHIPPED and path.exists():
-        print(f"{source} is the shipped model. For the one in this folder, write ./{source}", file=sys.stderr)
+        raise name_clash(source)
     if source not in SHIPPED:
         if not path.exists():
             raise ZvosError(f"No such file or folder: {source}. The shipped models are {', '.join(SHIPPED)}")
