@@ -69,7 +69,7 @@ class Mean(nn.Module):
         self.share = nn.Parameter(torch.full((channels, 1, 1), share))
 
     def forward(self, appearance, motion):
-        return torch.lerp(appearance, motion, self.share)
+        return torch.lerp(appearance, motion, self.share.to(motion.dtype))
 
 
 class Drift:

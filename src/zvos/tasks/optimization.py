@@ -54,10 +54,11 @@ class Optimization:
         if not isinstance(self.lr, int | float) or not self.lr > 0:
             raise ZvosError(f"optimizer.lr must be above 0, not {self.lr}")
         names = [name for name, _ in network.named_modules() if name]
+        with_weights = [name for name in names if network.get_submodule(name).state_dict()]
         for part, factor in self.lr_scale.items():  # a factor of 1 may be meant for another network of a sweep
-            hint = nearest(part, (name for name in names if name.count(".") == part.count(".")))
+            hint = nearest(part, (name for name in with_weights if name.count(".") == part.count(".")))
             if (factor != 1 or hint) and not any(fnmatchcase(name, part) for name in names):
-                children = ", ".join(name for name, _ in network.named_children())
+                children = ", ".join(name for name in with_weights if "." not in name)
                 raise ZvosError(f"optimizer.lr_scale.{part} names no part of the network, which has: {children}.{hint}")
 
     def optimizer(self, network: nn.Module, fused: bool = True) -> Optimizer:
