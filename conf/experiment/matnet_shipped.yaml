@@ -7,9 +7,9 @@ defaults:
 
 model: {affinity: aligned, mat_stages: [4, 5], patches: [22, 40]}
 inputs: {height: 384, width: 672}
-train: {batch_size: 4, epochs: 4, epoch_steps: 275, dev_every: 12, keep: last}
+train: {batch_size: 4, epochs: 2, epoch_steps: 450, dev_every: 12, keep: last, freeze_norm: true}
 loss: {iou: 1}
-optimizer: {lr: 6.0e-4, weight_decay: 0.05}
+optimizer: {lr: 3.0e-4, weight_decay: 0.05}
 trainer: {gradient_clip_val: 1.0}
 augment: {rotate: 10, scale: [0.85, 1.35], shift: 0.03, color: 0.35, drop_flow: 0.08, clutter: 0.6}
 mix:
@@ -20,6 +20,6 @@ stages:
   main:
     model: {patches: [14, 24]}
     inputs: {height: 192, width: 336}
-    train: {batch_size: 6, epochs: 5, epoch_steps: 400}
+    train: {batch_size: 6, epochs: 5, epoch_steps: 400, freeze_norm: false}
     optimizer: {lr: 1.5e-3}
   large: {}
