@@ -71,6 +71,12 @@ augment:
   drop_flow: 0.0
   unrelated: 0.0
   clutter: 0.0
+  crowds: 0.0
+  limbs: 0.0
+  strings: 0.0
+  scenery: 0.0
+  overlays: 0.0
+  degrade: 0.0
 
 # Further training sets, used when they have a root. The set of `data` has weight 1; null is in proportion to size.
 mix:

@@ -1,5 +1,5 @@
 # @package _global_
-# The shipped model `rtnet`. It trains whole from the start, at first on small single frames.
+# The shipped model `rtnet`. Each stream first trains alone, on smaller frames.
 defaults:
   - override /model: rtnet
   - override /backbone: mobilenetv4
@@ -7,22 +7,24 @@ defaults:
 
 model: {form: aligned, width: 32, pools: [8, 4, 2, 1], patches: [22, 40]}
 inputs: {height: 384, width: 672}
-train: {batch_size: 2, epochs: 2, epoch_steps: 400, dev_every: 12, keep: last, freeze_norm: true}
+flow: {patch_stride: 5, iterations: 6, refinements: 2}
+train: {use_dev: true, batch_size: 16, epochs: 1, epoch_steps: 4000, keep: last}
 loss: {ssim: 0}
-optimizer: {lr: 3.0e-4, weight_decay: 0.05, lr_scale: {rtm: 1}}
+optimizer: {lr: 1.0e-3, weight_decay: 0.05, lr_scale: {rtm: 1}}
 trainer: {gradient_clip_val: 1.0}
-augment: {rotate: 10, scale: [0.85, 1.35], shift: 0.03, color: 0.35, drop_flow: 0.08, clutter: 0.6, unrelated: 0.2}
+augment: {rotate: 10, scale: [0.85, 1.35], shift: 0.03, color: 0.4, drop_flow: 0.05, unrelated: 0.05, clutter: 0.6,
+          crowds: 0.1, limbs: 0.2, strings: 0.05, overlays: 0.1, degrade: 0.1}
 mix:
-  duts: {weight: 2.2}
+  duts: {weight: 2.5}
   youtube_vos: {weight: 0}
 
 stages:
-  appearance: null
-  motion: null
-  links: null
-  joint:
-    model: {patches: [14, 24]}
-    inputs: {height: 192, width: 336, group: 1}
-    train: {frames: 1, batch_size: 6, epochs: 5, epoch_steps: 400, freeze_norm: false}
+  appearance: &stream
+    model: {patches: [16, 28]}
+    inputs: {height: 256, width: 448}
+    train: {only: null, batch_size: 24, epoch_steps: 800}
     optimizer: {lr: 1.5e-3}
-  large: {}
+  motion:
+    <<: *stream
+    train: {batch_size: 12, epoch_steps: 800}
+  links: null

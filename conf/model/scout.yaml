@@ -8,6 +8,7 @@ model:
   widths: [32, 64, 128, 240]
   depth: 6
   student: false # learn to predict DINOv2's features too
+  pooling: false # pool motion over what looks alike
 
 inputs: {group: 4, span: 16, flow_stride: 4}
 train: {frames: 2}

@@ -44,8 +44,8 @@ def _from_format_1(record: dict[str, Any]) -> dict[str, Any]:
     """It has no provenance, and lacks the keys for what it always did."""
     config = record["config"]
     config["train"]["freeze_norm"] = False
-    if config["model"]["name"] == "rtnet":
-        config["model"]["form"] = "released"
+    config["augment"] |= dict.fromkeys(("crowds", "limbs", "strings", "scenery", "overlays", "degrade"), 0.0)
+    config["model"] |= {"rtnet": {"form": "released"}, "scout": {"pooling": False}}.get(config["model"]["name"], {})
     for stage in filter(None, config["stages"].values()):
         if stage.get("model", {}).get("stream"):
             stage["share"] = True

@@ -34,6 +34,12 @@ class Augmentation:
     drop_flow: float = 0.0  # the chance that a sample has no flow, so that still objects are found
     unrelated: float = 0.0  # the chance that a sample's frames come from different videos, as around a cut
     clutter: float = 0.0  # the chance that a still image gets distractors
+    crowds: float = 0.0  # that it gets several objects, which may be tiny, and move each in its own way
+    limbs: float = 0.0  # that only a part of one of its objects moves
+    strings: float = 0.0  # that its object gets thin lines
+    scenery: float = 0.0  # the chance that a sample shows only what is beside its object
+    overlays: float = 0.0  # that it gets a caption or a logo
+    degrade: float = 0.0  # that it is dim or heavily compressed
 
     def draw(self, rng: np.random.Generator, frames: int, aspect: float) -> tuple[Tensor, Tensor]:
         """A sample's `warp` and `color`. Its frames share flips and colour, but each has its own framing."""

@@ -1,19 +1,50 @@
-"""Turns a labelled still image into video-like training data.
+"""Makes a scene from a labelled still image: which objects are in it, and which of them are to move.
 
-The object and the background are moved by different smooth maps, and DIS is run on the result, so the flow has a
-real estimator's faults. Clutter adds objects that look as salient as the target but stay with the background.
+Those that move are labelled. Distractors look as salient, and are pasted alike, but stay with the background.
 """
 
 from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from zvos.data.textures import log_uniform, smooth_noise
-from zvos.flow.estimators import DIS, shrink
-from zvos.structures import Flow, Frame
+from zvos.data.textures import log_uniform
+from zvos.flow.estimators import shrink
+from zvos.structures import Frame
 
 Still = tuple[np.ndarray, np.ndarray]  # an RGB image and its 0-255 mask
+Box = tuple[slice, slice]
+
+
+class Thing(NamedTuple):
+    """One layer of a scene."""
+
+    box: Box
+    alpha: np.ndarray  # 0-255, within the box
+    labelled: bool
+    nearness: float = 0.0  # if it is not, by what share the camera moves it faster than the ground
+
+
+@dataclass
+class Scene:
+    image: Frame
+    ground: Frame  # what the things uncover as they move
+    things: list[Thing] = field(default_factory=list)  # from back to front
+
+    def mask(self) -> np.ndarray:
+        mask = np.zeros(self.image.shape[:2], np.uint8)
+        for box, alpha, labelled, _ in self.things:
+            mask[box] = cv2.add(mask[box], alpha) if labelled else cv2.subtract(mask[box], alpha)
+        return mask
+
+    def add(self, mask: np.ndarray, labelled: bool, nearness: float = 0.0) -> None:
+        """A thing that is already in the image."""
+        x, y, w, h = cv2.boundingRect(mask)
+        if w * h:
+            box = np.s_[y : y + h, x : x + w]
+            self.things.append(Thing(box, mask[box], labelled, nearness))
 
 
 def _place(rng: np.random.Generator, still: Still, size: tuple[int, int], cluttered: bool) -> Still:
@@ -33,80 +64,105 @@ def _place(rng: np.random.Generator, still: Still, size: tuple[int, int], clutte
     return placed, cv2.warpAffine(mask, matrix, size[::-1], borderMode=border)
 
 
-def _paste(rng: np.random.Generator, scene: Still, other: Still) -> Still:
-    """Add another picture's object: behind the target as a distractor, or in front as the new target."""
-    (image, mask), (height, width) = scene, scene[1].shape
+def without_object(still: Still) -> Still:
+    """The largest strip beside the object, mirrored up to the picture's size. The same, if there is no such room."""
+    (image, mask), (height, width) = still, still[1].shape
+    x, y, w, h = cv2.boundingRect(mask)
+    strip = max((image[:y], image[y + h :], image[:, :x], image[:, x + w :]), key=np.size)
+    if strip.size < image.size / 5:
+        return still
+    room = height - strip.shape[0], width - strip.shape[1]
+    return cv2.copyMakeBorder(strip, 0, room[0], 0, room[1], cv2.BORDER_REFLECT), np.zeros_like(mask)
+
+
+def _separate(rng: np.random.Generator, scene: Scene, mask: np.ndarray) -> None:
+    """The picture's own objects, each a thing of its own. Some beside the largest become distractors."""
+    count, owners, statistics, _ = cv2.connectedComponentsWithStats(mask)
+    areas = statistics[:, cv2.CC_STAT_AREA]
+    rest = mask.copy()
+    for index in sorted(range(1, count), key=lambda index: -areas[index])[1:5]:
+        if areas[index] > 0.15 * areas[1:].max():
+            own = mask * (owners == index)
+            rest -= own
+            scene.add(own, rng.random() < 0.7)
+    scene.add(rest, True)
+
+
+def _paste(rng: np.random.Generator, scene: Scene, other: Still, area: float, labelled: bool) -> None:
+    """Add another picture's object, in a box of that share of the frame. A distractor goes behind what is labelled."""
+    height, width = scene.image.shape[:2]
     x, y, w, h = cv2.boundingRect(other[1])
     if not w * h:
-        return scene
-    zoom = min((log_uniform(rng, 0.01, 0.25) * height * width / (w * h)) ** 0.5, 0.9 * height / h, 0.9 * width / w)
-    size = max(1, int(w * zoom)), max(1, int(h * zoom))
-    sprite, alpha = (shrink(layer[y : y + h, x : x + w], size) for layer in other)
+        return
+    zoom = min((area * height * width / (w * h)) ** 0.5, 0.9 * height / h, 0.9 * width / w)
+    size, side = (max(1, int(w * zoom)), max(1, int(h * zoom))), rng.choice([-1, 1])
+    sprite, alpha = (shrink(layer[y : y + h, x : x + w], size)[:, ::side].copy() for layer in other)
     left, top = rng.integers(width - size[0] + 1), rng.integers(height - size[1] + 1)
     box = np.s_[top : top + size[1], left : left + size[0]]
+    if rng.random() < 0.4:  # in the colours of its surroundings
+        shift = rng.uniform(0.2, 0.8) * np.subtract(cv2.mean(scene.image[box]), cv2.mean(sprite, alpha))
+        sprite = cv2.add(sprite, tuple(shift))  # type: ignore[call-overload]
+    if not labelled:
+        alpha = cv2.subtract(alpha, scene.mask()[box])
     weight = alpha / np.float32(255)
-    if rng.random() < 0.35:
-        mask = np.zeros_like(mask)
-        mask[box] = alpha
-    else:
-        weight *= 1 - mask[box] / np.float32(255)
-    image[box] = cv2.blendLinear(sprite, image[box], weight, 1 - weight)
-    return image, mask
+    scene.image[box] = cv2.blendLinear(sprite, scene.image[box], weight, 1 - weight)
+    scene.things.insert(len(scene.things) * labelled, Thing(box, alpha, labelled, rng.uniform(0, 0.15)))
 
 
-def _occlude(rng: np.random.Generator, scene: Still, other: Frame) -> Still:
+def _occlude(rng: np.random.Generator, scene: Scene, other: Frame) -> None:
     """Draw posts or branches in front of everything."""
-    (image, mask), (height, width) = scene, scene[1].shape
-    bars = np.zeros_like(mask)
+    height, width = scene.image.shape[:2]
+    bars, thickest = np.zeros((height, width), np.uint8), rng.choice([0.004, 0.05, 0.05, 0.12])
     for x in rng.integers(width, size=rng.integers(1, 6)):
-        thickness = max(1, round(width * log_uniform(rng, 0.005, 0.05)))
+        thickness = max(1, round(width * log_uniform(rng, thickest / 10, thickest)))
         cv2.line(bars, (int(x), 0), (int(x + rng.normal(0, width / 12)), height), (255,), thickness)
-    image = cv2.copyTo(cv2.resize(other[: max(1, len(other) // 5)], (width, height)), bars, image)
-    return image, cv2.subtract(mask, bars)
+    cv2.copyTo(cv2.resize(other[: max(1, len(other) // 5)], (width, height)), bars, scene.image)
+    scene.add(bars, False, rng.uniform(0, 1.5))
+
+
+def _with_strings(rng: np.random.Generator, still: Still) -> Still:
+    """With a fan of thin lines from the object to one point, as part of the object."""
+    (image, mask), size = still, np.array(still[1].shape[::-1])
+    inside = cv2.findNonZero(mask)
+    if inside is None:
+        return still
+    starts, drawn = rng.choice(inside.reshape(-1, 2), rng.integers(1, 9)), image.copy()
+    end = (starts[0] + rng.uniform(-0.6, 0.6, 2) * size).astype(int).tolist()
+    grey, wide = float(rng.choice([20, 235])), mask.copy()
+    for start in starts.tolist():
+        cv2.line(drawn, start, end, (grey,) * 3, 1, cv2.LINE_AA)
+        cv2.line(wide, start, end, (255,), 2)
+    strength = rng.uniform(0.25, 0.9)
+    return cv2.copyTo(image, mask, cv2.addWeighted(drawn, strength, image, 1 - strength, 0)), wide
 
 
 def compose(
-    rng: np.random.Generator, still: Still, draw_other: Callable[[], Still], size: tuple[int, int], cluttered: bool
-) -> Still:
-    """A scene of `(height, width)`."""
-    scene = _place(rng, still, size, cluttered)
-    if cluttered and rng.random() < 0.6:
-        scene = _paste(rng, scene, draw_other())
-    if cluttered and rng.random() < 0.15:
-        scene = _occlude(rng, scene, draw_other()[0])
+    rng: np.random.Generator,
+    still: Still,
+    draw_other: Callable[[], Still],
+    size: tuple[int, int],
+    cluttered: bool = False,
+    crowded: bool = False,
+    strings: bool = False,
+) -> Scene:
+    """A scene of `(height, width)`. A crowd is up to eight objects of about one size, which may be tiny."""
+    placed = _place(rng, still, size, cluttered)
+    image, mask = _with_strings(rng, placed) if strings else placed
+    scene = Scene(image.copy(), image.copy())
+    rival = cluttered and not crowded and mask.any() and rng.random() < 0.6
+    stays = rng.random() < (0.35 if rival else 0.65 if crowded else 0)  # the picture's own object is a distractor
+    if not stays:
+        cv2.copyTo(cv2.flip(image, -1), mask, scene.ground)
+        _separate(rng, scene, mask)
+    if rival:
+        _paste(rng, scene, draw_other(), log_uniform(rng, 0.01, 0.25), stays)
+    if crowded:
+        others, area = [draw_other() for _ in range(rng.integers(1, 4))], log_uniform(rng, 0.002, 0.09)
+        for number in range(int(log_uniform(rng, 1, 9))):
+            labelled = not number or rng.random() < 0.7
+            _paste(rng, scene, others[number % len(others)], area * log_uniform(rng, 0.4, 2.5), labelled)
+    if cluttered and rng.random() < (0.15 if mask.any() else 0.5):
+        _occlude(rng, scene, draw_other()[0])
     if rng.random() < 0.15:  # motion blur
-        scene = cv2.blur(scene[0], (1 + 2 * int(rng.integers(1, 2 + size[1] // 150)), 1)), scene[1]
+        scene.image = cv2.blur(scene.image, (1 + 2 * int(rng.integers(1, 2 + size[1] // 150)), 1))
     return scene
-
-
-def made_up_flow(rng: np.random.Generator, scene: Still, dis: DIS, directions: int, moving: bool) -> list[Flow]:
-    """Estimated flow to invented next and previous frames. Unless `moving`, the object goes with the background."""
-    grey = dis.prepare(scene[0])
-    shape, unit = grey.shape, len(grey) / 160
-    alpha = shrink(scene[1], shape[::-1]) / np.float32(255)
-    ground = cv2.copyTo(cv2.flip(grey, -1), (alpha > 0.5).astype(np.uint8), grey.copy())  # what the object uncovers
-    pixels = np.dstack(np.meshgrid(*(np.arange(n, dtype=np.float32) for n in shape[::-1])))
-
-    def field(speed: float, cells: int, bend: float) -> np.ndarray:
-        angle = rng.uniform(0, 2 * np.pi)
-        shift = np.array([np.cos(angle), 0.6 * np.sin(angle)], np.float32)
-        return np.float32(speed * unit) * (shift + np.float32(bend) * smooth_noise(rng, shape, cells, 2))
-
-    speed = log_uniform(rng, 0.3, 6)
-    camera = field(log_uniform(rng, 0.05, 6), int(rng.integers(1, 3)), rng.uniform(0, 0.3))
-    own = camera + field(speed, int(rng.integers(2, 9)), rng.uniform(0, 0.9)) if moving else camera
-    if moving and rng.random() < 0.3:  # water, smoke or leaves
-        camera = camera + field(speed * rng.uniform(0.2, 1), 16, 1) * (smooth_noise(rng, shape, 2, 1) - 0.4).clip(0, 1)
-    if moving and rng.random() < 0.4:  # the camera follows the object
-        follow = own[shape[0] // 2, shape[1] // 2].copy()
-        camera, own = camera - follow, own - follow
-    flows = []
-    for sign in (1, -1)[:directions]:
-        step = np.float32(sign * rng.uniform(0.8, 1.2))
-        front, cover = (
-            cv2.remap(x, pixels - step * own, None, 1, borderMode=cv2.BORDER_REFLECT) for x in (grey, alpha)
-        )
-        back = cv2.remap(ground, pixels - step * camera, None, 1, borderMode=cv2.BORDER_REFLECT)
-        neighbour = cv2.blendLinear(front, back, cover, 1 - cover)
-        flows.append(dis(grey, cv2.add(neighbour, rng.integers(-2, 3, shape, np.int16), dtype=cv2.CV_8U)))
-    return flows

@@ -16,9 +16,12 @@ from zvos.networks.layers import BlockFactory, Network, Residual, conv_bn, resiz
 from zvos.networks.rtnet.rtm import Design, Moving
 from zvos.networks.rtnet.stafm import Sum, fusion_block, parse_toggles
 from zvos.networks.scout.context import ContextBlock
+from zvos.networks.scout.pooling import Pooling
 from zvos.networks.semantics import CHANNELS, LAYERS, Semantics
 from zvos.networks.tap import Tap
 from zvos.structures import Prediction
+
+MOTION = (8, 16, 32, 64, 96)  # the channels of the motion CNN's input, and of its stages
 
 
 def motion_features(flow: Tensor) -> Tensor:
@@ -46,6 +49,7 @@ class Scout(Network):
         widths: Channels at strides 4, 8, 16 and 32.
         depth: The number of context blocks, S and R in turn.
         student: Add a head that predicts DINOv2's features, for distillation in training.
+        pooling: Pool motion over what looks alike, in all frames of the group. It needs a network that reads flow.
     """
 
     def __init__(
@@ -58,6 +62,7 @@ class Scout(Network):
         widths: Sequence[int] = (32, 64, 128, 240),
         depth: int = 6,
         student: bool = False,
+        pooling: bool = False,
     ) -> None:
         super().__init__()
         letters = parse_toggles(branches, fusion)
@@ -71,14 +76,13 @@ class Scout(Network):
             self.to_middle = conv_bn(len(LAYERS) * CHANNELS, widths[2], 1, relu=False)
             self.to_coarse = conv_bn(len(LAYERS) * CHANNELS, widths[3], 1, relu=False)
         if self.directions:
-            sizes = [8, 16, 32, 64, 96]
             self.motion = nn.ModuleList(
-                nn.Sequential(conv_bn(sizes[i], c, stride=2 if i else 1), conv_bn(c, c) if i else nn.Identity())
-                for i, c in enumerate(sizes[1:])
+                nn.Sequential(conv_bn(MOTION[i], c, stride=2 if i else 1), conv_bn(c, c) if i else nn.Identity())
+                for i, c in enumerate(MOTION[1:])
             )
             joined = range(4) if fusion != "none" else [3]
             self.motion_lateral = nn.ModuleDict(
-                {str(i): conv_bn(sizes[i + 1], widths[i], 1, relu=False) for i in joined}
+                {str(i): conv_bn(MOTION[i + 1], widths[i], 1, relu=False) for i in joined}
             )
         self.fusion = nn.ModuleDict(
             {str(i): fusion_block(fusion, widths[i]) if i == 2 else Sum() for i in range(4) if fusion != "none"}
@@ -94,14 +98,17 @@ class Scout(Network):
         self.sides = nn.ModuleList(nn.Conv2d(width, 1, 1) for width in widths[1:3])
         self.boundary = nn.Conv2d(widths[0], 1, 1)
         self.student = nn.Conv2d(widths[3], CHANNELS, 1) if student else None
+        looks = widths[2], len(LAYERS) * CHANNELS if patches else widths[3]
+        self.pooling = Pooling(looks, MOTION[3], (widths[2], widths[3])) if pooling and self.directions else None
         self.tap = Tap()
 
-    def _encode(self, frames: Tensor, flow: Tensor) -> list[Tensor]:
+    def _encode(self, frames: Tensor, flow: Tensor, group: int) -> list[Tensor]:
         """Fused features at strides 4 to 32."""
         x, appearance = frames, []
         for index, lateral in enumerate(self.lateral):
             x = self.appearance.stage(index, x)
             appearance.append(lateral(x))
+        semantics = appearance[3]
         if self.semantics:
             semantics = self.semantics(frames)
             for index, project in ((2, self.to_middle), (3, self.to_coarse)):
@@ -111,6 +118,9 @@ class Scout(Network):
         x, motion = resize(motion_features(flow), appearance[0].shape[-2:]), {}
         for index, stage in enumerate(self.motion):
             x = stage(x)
+            if self.pooling and index == 2:
+                for i, pooled in enumerate(self.pooling([appearance[2], semantics], x, group), start=2):
+                    appearance[i] = appearance[i] + resize(pooled, appearance[i].shape[-2:])
             if str(index) in self.motion_lateral:
                 motion[index] = resize(self.motion_lateral[str(index)](x), appearance[index].shape[-2:])
         if self.M:
@@ -120,7 +130,7 @@ class Scout(Network):
         return [self.fusion[str(i)](a, motion[i]) if self.fusion else a for i, a in enumerate(appearance)]
 
     def forward(self, frames: Tensor, flow: Tensor) -> Prediction:
-        *skips, x = self._encode(frames.flatten(0, 1), flow.flatten(0, 1))
+        *skips, x = self._encode(frames.flatten(0, 1), flow.flatten(0, 1), frames.shape[1])
         for block in self.context:
             x = block(x, frames.shape[1])
         coarse, decoded = x, {}

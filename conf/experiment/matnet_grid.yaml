@@ -1,0 +1,8 @@
+# @package _global_
+# A smaller and shorter last stage on matnet_shipped's streams, for grids.
+defaults: [matnet_shipped]
+
+model: {patches: [16, 28]}
+inputs: {height: 256, width: 448}
+train: {batch_size: 8, epoch_steps: 400}
+optimizer: {lr: 5.0e-4}
