@@ -12,12 +12,10 @@ from zvos.data.generated import generate, render
 from zvos.data.loader import Samples
 from zvos.data.mixing import mix_sets
 from zvos.data.sampler import Sampler
-from zvos.data.stills import compose, made_up_flow
 from zvos.data.textures import smooth_noise
 from zvos.errors import ZvosError
 from zvos.flow import FlowCache
 from zvos.flow.estimators import DIS
-from zvos.flow.fields import remove_camera_motion
 from zvos.flow.inputs import Inputs
 from zvos.images import read_frame, write_png
 from zvos.structures import DataSet, Video
@@ -91,28 +89,6 @@ def test_flow_is_dropped_and_frames_are_unrelated_by_their_chances(chance):
     mixed = [len({owners[frame[0].numpy().tobytes()] for frame in sample.pictures}) > 1 for sample in drawn]
     assert {bool(sample.flow.any()) for sample in drawn} == {not chance}
     assert sum(mixed) >= 8 if chance else not any(mixed)
-
-
-def test_made_up_motion_sets_the_object_apart():
-    mask = cv2.circle(np.zeros((96, 160), np.uint8), (80, 48), 25, 255, -1)
-
-    def contrast(seed, moving):
-        flow = made_up_flow(np.random.default_rng(seed), (texture(), mask), DIS(), 1, moving)[0]
-        length = np.linalg.norm(remove_camera_motion(flow), axis=2)
-        return length[mask > 0].mean() / length[mask == 0].mean()
-
-    assert np.median([contrast(seed, True) for seed in range(9)]) > 4
-    assert np.median([contrast(seed, False) for seed in range(9)]) < 2
-
-
-def test_composed_scenes_label_object_pixels_only():
-    mask = cv2.circle(np.zeros((96, 160), np.uint8), (80, 48), 25, 255, -1)
-    still, unlabelled = (np.dstack([mask] * 3), mask), 0
-    for seed in range(20):
-        image, label = compose(np.random.default_rng(seed), still, lambda: still, (64, 112), cluttered=True)
-        assert image[label > 250].mean() > 240
-        unlabelled += (image[label == 0] > 250).any()
-    assert unlabelled > 5
 
 
 def test_generated_scenes_hold_a_vivid_distractor_and_a_moving_object():

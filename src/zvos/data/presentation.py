@@ -51,7 +51,8 @@ def overlaid(overlay: np.ndarray, frame: Frame, fields: list[Flow]) -> tuple[Fra
         reach = cv2.GaussianBlur(shrink(alpha, field.shape[1::-1]), (0, 0), len(field) / 50)
         return field * (1 - 4 * reach).clip(0)[..., None]
 
-    return cv2.blendLinear(overlay[..., :3].copy(), frame, alpha, 1 - alpha), [held(field) for field in fields]
+    blended = np.asarray(cv2.blendLinear(overlay[..., :3].copy(), frame, alpha, 1 - alpha))
+    return blended, [held(field) for field in fields]
 
 
 def degraded(rng: np.random.Generator, frame: Frame) -> Frame:
@@ -59,10 +60,10 @@ def degraded(rng: np.random.Generator, frame: Frame) -> Frame:
     size, kind = frame.shape[1::-1], rng.integers(4)
     if kind < 2:
         noise = rng.standard_normal(frame.shape[:2], np.float32)[..., None] * np.float32(rng.uniform(1, 5))
-        frame = cv2.convertScaleAbs(frame * np.float32(log_uniform(rng, 0.15, 0.7)) + noise)
+        frame = np.asarray(cv2.convertScaleAbs(frame * np.float32(log_uniform(rng, 0.15, 0.7)) + noise))
     if kind > 0:
         zoom, quality = rng.uniform(0.35, 0.8), round(log_uniform(rng, 12, 70))
         small = shrink(frame, (max(1, round(size[0] * zoom)), max(1, round(size[1] * zoom))))
         file = cv2.imencode(".jpg", small, [cv2.IMWRITE_JPEG_QUALITY, quality])[1]
-        frame = cv2.resize(np.asarray(cv2.imdecode(file, cv2.IMREAD_COLOR)), size)
+        frame = np.asarray(cv2.resize(np.asarray(cv2.imdecode(file, cv2.IMREAD_COLOR)), size))
     return frame

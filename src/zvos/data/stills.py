@@ -164,5 +164,5 @@ def compose(
     if cluttered and rng.random() < (0.15 if mask.any() else 0.5):
         _occlude(rng, scene, draw_other()[0])
     if rng.random() < 0.15:  # motion blur
-        scene.image = cv2.blur(scene.image, (1 + 2 * int(rng.integers(1, 2 + size[1] // 150)), 1))
+        scene.image[:] = cv2.blur(scene.image, (1 + 2 * int(rng.integers(1, 2 + size[1] // 150)), 1))
     return scene
