@@ -141,10 +141,10 @@ def shareable(blueprint: Blueprint) -> dict[str, Any]:
 
 def write_safetensors(source: Path, target: Path, trust_code: bool = False) -> None:
     """The weights alone, with matrices in half precision."""
-    from safetensors.torch import save_file
+    from safetensors.torch import save
 
     blueprint, state = _read(source, True, trust_code)
     halved = {k: v.half() if v.dim() > 1 and v.is_floating_point() else v for k, v in state.items()}
-    with atomic(target) as partial:
-        contents = {key: value.contiguous().clone() for key, value in halved.items()}  # tied weights are stored twice
-        save_file(contents, partial, {"zvos": json.dumps(shareable(blueprint))})
+    contents = {key: value.contiguous().clone() for key, value in halved.items()}  # tied weights are stored twice
+    with atomic(target) as partial:  # `save_file` would make it readable by its owner alone
+        partial.write_bytes(save(contents, {"zvos": json.dumps(shareable(blueprint))}))

@@ -68,3 +68,12 @@ def test_bad_checkpoints_are_refused_and_run_nothing(tmp_path, checkpoints):
     path.write_bytes(checkpoints["matnet"].read_bytes()[:5000])
     with pytest.raises(ZvosError, match="damaged"):
         load(path)
+
+
+def test_a_job_named_like_a_shipped_model_is_never_mistaken_for_it(tmp_path, monkeypatch, checkpoints):
+    (tmp_path / "fast").mkdir()
+    (tmp_path / "fast/model.ckpt").symlink_to(checkpoints["matnet"])
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(ZvosError, match=r"write \./fast"):
+        load("fast")
+    assert load("./fast").blueprint.network["name"] == "matnet"
