@@ -14,6 +14,7 @@ from itertools import chain
 from pathlib import Path
 
 import cv2
+import presentation
 
 from zvos.data.sets import open_set
 from zvos.hardware import cores, pick_device
@@ -185,6 +186,9 @@ def main() -> None:
                     except subprocess.CalledProcessError:  # it may lack an option
                         cells += ["failed", ""]
                 print(f"| {name} | {' | '.join(cells)} |", flush=True)
+    if models := [model for model in LENGTHS if re.search(args.only, f"presentation, {model}")]:
+        print()
+        presentation.print_table(args.davis, models)
 
 
 if __name__ == "__main__":

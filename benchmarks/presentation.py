@@ -7,6 +7,7 @@ It prints a Markdown table of J on the clips as they are, and of the J lost by e
 
 import argparse
 from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -103,13 +104,17 @@ def losses(model: str, videos: Sequence[Video], **options: str) -> dict[str, flo
     }
 
 
+def print_table(data: str | Path, models: Sequence[str], **options: str) -> None:
+    columns = [losses(model, open_data("auto", str(data)).dev, **options) for model in models]
+    print(f"| | {' | '.join(models)} |\n|---|{'--:|' * len(columns)}")
+    for name in columns[0]:
+        print(f"| {name} | {' | '.join(f'{column[name]:.1f}' for column in columns)} |")
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data")
     parser.add_argument("models", nargs="+")
     parser.add_argument("--bars", default="auto", help="as in zvos segment")
     given = parser.parse_args()
-    columns = [losses(model, open_data("auto", given.data).dev, bars=given.bars) for model in given.models]
-    print(f"| | {' | '.join(given.models)} |\n|---|{'--:|' * len(columns)}")
-    for name in columns[0]:
-        print(f"| {name} | {' | '.join(f'{column[name]:.1f}' for column in columns)} |")
+    print_table(given.data, given.models, bars=given.bars)
