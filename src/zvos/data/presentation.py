@@ -51,7 +51,7 @@ def overlaid(overlay: np.ndarray, frame: Frame, fields: list[Flow]) -> tuple[Fra
         reach = cv2.GaussianBlur(shrink(alpha, field.shape[1::-1]), (0, 0), len(field) / 50)
         return field * (1 - 4 * reach).clip(0)[..., None]
 
-    blended = np.asarray(cv2.blendLinear(overlay[..., :3].copy(), frame, alpha, 1 - alpha))
+    blended = np.asarray(cv2.blendLinear(overlay[..., :3].copy(), frame, alpha, 1 - alpha), np.uint8)
     return blended, [held(field) for field in fields]
 
 

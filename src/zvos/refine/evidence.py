@@ -52,6 +52,16 @@ def _shape(logits: Logits) -> Mask:
     return to_mask(logits[y : y + height, x : x + width], (32, 32)) if width else np.zeros((32, 32), bool)
 
 
+def objects(logits: Logits, most: int) -> list[Logits]:
+    """The logits of up to `most` objects that lie apart. The largest keeps the rest, and any under a tenth of it."""
+    mask = logits > 0
+    count, labels = cv2.connectedComponents(dilate(mask, max(logits.shape) // 100).view(np.uint8))
+    areas = np.bincount(labels[mask], minlength=count)
+    apart = [labels == n for n in np.argsort(-areas)[1:most] if areas[n] > areas.max() / 10]
+    regions = [~np.any([np.zeros_like(mask), *apart], axis=0), *apart]
+    return [np.where(region, logits, -np.abs(logits)) for region in regions]
+
+
 def shots(frames: Sequence[Frame]) -> list[range]:
     """Split at cuts: changes of the picture that are large, and far larger than those around them."""
     small = [cv2.resize(frame, (32, 18), interpolation=cv2.INTER_AREA).astype(np.float32) for frame in frames]
