@@ -3,6 +3,7 @@
 Hydra has no public way to compose a command line before running it, so this uses its internals, under a version cap.
 """
 
+import argparse
 import itertools
 import logging
 import math
@@ -12,10 +13,12 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
+from types import SimpleNamespace
 from typing import Any
 
 import hydra
 import yaml
+from hydra._internal import utils as hydra_utils
 from hydra._internal.config_loader_impl import ConfigLoaderImpl
 from hydra._internal.utils import create_config_search_path, get_args_parser
 from hydra.core.override_parser.overrides_parser import OverridesParser
@@ -38,6 +41,14 @@ _read_header = ConfigSource._get_header_dict
 ConfigSource._get_header_dict = staticmethod(  # type: ignore[method-assign, assignment]
     lambda text: _read_header("\n".join(re.findall(r"^\ufeff?(\s*#\s*@package .*)$", text, re.MULTILINE)))
 )
+
+
+class _Parser(argparse.ArgumentParser):
+    def _check_help(self, action: argparse.Action) -> None:
+        """From Python 3.14, argparse refuses the object that Hydra gives in place of one help text."""
+
+
+hydra_utils.argparse = SimpleNamespace(**vars(argparse) | {"ArgumentParser": _Parser})  # type: ignore[assignment]
 
 
 @contextmanager
