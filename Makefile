@@ -5,11 +5,11 @@ BIN := .venv/bin
 
 install: .venv/.installed
 
-# The CRF needs a C++ compiler. Everything else works without it.
-.venv/.installed: pyproject.toml constraints.txt
-	$(PYTHON) -m venv .venv
+# The CRF needs a C++ compiler, and a newer Cython than it asks for. Everything else works without it.
+.venv/.installed: pyproject.toml constraints.txt .python-version
+	$(PYTHON) -m venv --clear .venv
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[dev]"
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[crf]" || echo "The CRF could not be built, so refine=crf is not available."
+	$(BIN)/pip install --quiet --constraint constraints.txt --no-build-isolation pydensecrf2 || echo "The CRF could not be built, so refine=crf is not available."
 	touch $@
 
 demo: install

@@ -24,7 +24,8 @@ pytestmark = pytest.mark.xdist_group("release")
 
 # Runs the commands, keeps the second as it was before its last epoch, and saves what its model sees in a clip.
 SCRIPT = """
-import json, shutil, sys, numpy, zvos
+import argparse, json, shutil, sys, numpy, zvos
+argparse.ArgumentParser._check_help = lambda *_: None  # for Hydra on Python 3.14
 from zvos.cli.main import app
 from zvos.data.generated import render
 from zvos.tasks.modules import Task

@@ -15,9 +15,10 @@ def nearest(word: str, known: Iterable[str]) -> str:
     return "".join(f" Did you mean {match}?" for match in difflib.get_close_matches(word, list(known), 1))
 
 
-def import_extra(module: str, extra: str) -> ModuleType:
-    """Import a module that one of the package's extras provides."""
+def import_extra(module: str, extra: str, then: str = "") -> ModuleType:
+    """Import a module that one of the package's extras provides. `then` is a further command that it needs."""
     try:
         return importlib.import_module(module)
     except ImportError as error:
-        raise ZvosError(f'{module} is not installed. In the zvos checkout, run: pip install ".[{extra}]"') from error
+        command = f'pip install ".[{extra}]"' + (f" && {then}" if then else "")
+        raise ZvosError(f"{module} is not installed. In the zvos checkout, run: {command}") from error

@@ -2,6 +2,7 @@
 
 import math
 import signal
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -129,6 +130,8 @@ class VideoData(LightningDataModule):
             sampler=BatchNumbers(batches, rank, world, self._step if trainer else None),
             num_workers=self._workers(),
             persistent_workers=self._workers() > 0,
+            # Python's default would import the user's script again in each worker, and so start its training anew.
+            multiprocessing_context="fork" if self._workers() and sys.platform == "linux" else None,
             pin_memory=self._device().type == "cuda",
             worker_init_fn=partial(_start_worker, trainer is not None),
         )

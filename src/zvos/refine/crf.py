@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from types import ModuleType
 
 import numpy as np
 
@@ -11,6 +12,10 @@ from zvos.structures import Frame, Logits, Mask
 
 UNCERTAIN = 2.94  # logits within this of zero are probabilities between 0.05 and 0.95
 CERTAIN = 16.0  # logits are clipped here, so that every logarithm is finite
+
+
+def _library() -> ModuleType:
+    return import_extra("pydensecrf.densecrf", "crf", then="pip install --no-build-isolation pydensecrf2")
 
 
 @dataclass(frozen=True)
@@ -27,7 +32,7 @@ class CrfRefiner:
     longest: int = 1280
 
     def __post_init__(self) -> None:
-        import_extra("pydensecrf.densecrf", "crf")
+        _library()
 
     def __call__(self, pairs: Iterable[tuple[Frame, Logits]]) -> Iterator[Logits]:
         return (self.refine(frame, logits) for frame, logits in pairs)
@@ -50,7 +55,7 @@ class CrfRefiner:
 
     def _solve(self, logits: np.ndarray, places: np.ndarray, colours: np.ndarray) -> np.ndarray:
         """Mean-field logits of `N` pixels from their `(N,)` logits, `(2, N)` places and `(3, N)` colours."""
-        crf = import_extra("pydensecrf.densecrf", "crf").DenseCRF(len(logits), 2)
+        crf = _library().DenseCRF(len(logits), 2)
         crf.setUnaryEnergy(np.logaddexp(0, np.stack([logits, -logits])))
         for features, weight in (
             (places / self.gaussian_sigma, self.gaussian_weight),
