@@ -1,6 +1,6 @@
 # @package _global_
-# A smaller and shorter last stage on matnet_shipped's streams, for grids.
-defaults: [matnet_shipped]
+# A smaller and shorter last stage on matnet_dino's streams, for grids.
+defaults: [matnet_dino]
 
 model: {patches: [16, 28]}
 inputs: {height: 256, width: 448}

@@ -1,6 +1,6 @@
 # @package _global_
-# A smaller and shorter last stage on rtnet_shipped's streams, for grids.
-defaults: [rtnet_shipped]
+# A smaller and shorter last stage on rtnet_dino's streams, for grids.
+defaults: [rtnet_dino]
 
 model: {patches: [16, 28]}
 inputs: {height: 256, width: 448}

@@ -6,7 +6,6 @@ from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache
 from itertools import chain, islice
-from typing import TypeVar
 
 import numpy as np
 
@@ -21,7 +20,6 @@ from zvos.inference.prepared import Prepared, mirror
 from zvos.inference.smoothing import Moving, smooth
 from zvos.structures import Frame, Logits, Video
 
-T = TypeVar("T")
 LEAD = 2  # results of a window that are given before the next is read, so that the first mask comes early
 
 Pending = Callable[[], Prepared]  # a frame whose costly part, the flow, is left to a worker thread
@@ -75,7 +73,7 @@ def from_video(video: Video, inputs: Inputs, flow: FlowSource, directions: int) 
     return [pending(index) for index in range(len(video.frames))]
 
 
-def windows(items: Iterable[T], size: int) -> Iterator[list[T]]:
+def windows[T](items: Iterable[T], size: int) -> Iterator[list[T]]:
     """Consecutive lists of `size`. The last takes up to half as many more, rather than leave a short one."""
     iterator, held = iter(items), list[T]()
     while len(held := held + list(islice(iterator, size + size // 2 + 1 - len(held)))) > size + size // 2:

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice, zip_longest
 from random import Random
-from typing import TypeVar
 
 import numpy as np
 
@@ -13,7 +12,6 @@ from zvos.masks.encodings import Encoding, Ids, Logits, Nonzero, OnColour, Range
 from zvos.masks.evidence import Evidence, examine, readings
 from zvos.masks.pixels import Pixels, read_pixels
 
-T = TypeVar("T")
 SAMPLE = 64  # files that show an object, from which the encoding is decided
 
 
@@ -93,7 +91,7 @@ def choose_reader(
     return reader
 
 
-def spread(videos: Iterable[Sequence[T]]) -> Iterator[T]:
+def spread[T](videos: Iterable[Sequence[T]]) -> Iterator[T]:
     """Everything of every video, in a fixed order that visits each video once before any twice."""
     rng, listed = Random(0), list(videos)
     rng.shuffle(listed)

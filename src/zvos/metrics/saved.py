@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 from rich.console import Console
@@ -19,8 +19,6 @@ from zvos.metrics.protocols import Summary, fit, summarize
 from zvos.metrics.saliency import frame_saliency, with_saliency
 from zvos.metrics.temporal import counted, sequence_stability, with_stability
 from zvos.structures import Mask, Video
-
-T = TypeVar("T")
 
 
 class MaskFiles(NamedTuple):
@@ -85,7 +83,7 @@ class SavedMasks:
             yield self.mask(video.name, index)
 
 
-def _each(work: Callable[[Video], T], videos: Iterable[Video], title: str) -> dict[str, T]:
+def _each[T](work: Callable[[Video], T], videos: Iterable[Video], title: str) -> dict[str, T]:
     videos, console = list(videos), Console(stderr=True)
     pool = ThreadPoolExecutor(min(os.cpu_count() or 1, 8))  # decoding and morphology release the GIL
     try:

@@ -11,7 +11,7 @@ from dataclasses import asdict
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 from zvos.checkpoint import SHIPPED, load_network, locate, read_blueprint
 from zvos.data.generated import render
@@ -24,13 +24,14 @@ from zvos.reports.comparison import Comparison, Cost, Method
 if TYPE_CHECKING:
     from zvos.inference.segmenter import Segmenter
 
-M = TypeVar("M", bound=Method)
 FRAMES, HEIGHT, WIDTH = 12, 480, 854  # whole groups of 1, 2, 3, 4 or 6 frames
 TOGETHER = 6  # networks that are in memory at once
 ROUNDS, ENOUGH = 3, 10.0  # passes for each method, unless it has already had this many seconds
 
 
-def add_costs(comparison: Comparison, models: Mapping[M, str | Path], folder: Path, trust_code: bool = False) -> None:
+def add_costs[M: Method](
+    comparison: Comparison, models: Mapping[M, str | Path], folder: Path, trust_code: bool = False
+) -> None:
     """Give each of the methods its cost. `cost.json` keeps the measurement until a model or the machine changes."""
     from zvos.batch.running import code_of
     from zvos.inference.segmenter import Segmenter

@@ -1,5 +1,5 @@
 # @package _global_
-# The shipped model `matnet`. Its streams first train without MAT, on smaller frames.
+# MATNet on MobileNetV4 and frozen DINOv2, for a GPU. Its streams first train without MAT, on smaller frames.
 defaults:
   - override /model: matnet
   - override /backbone: mobilenetv4

@@ -1,5 +1,5 @@
 # @package _global_
-# The shipped model `rtnet`. Each stream first trains alone, on smaller frames.
+# RTNet on MobileNetV4 and frozen DINOv2, for a GPU. Each stream first trains alone, on smaller frames.
 defaults:
   - override /model: rtnet
   - override /backbone: mobilenetv4
