@@ -112,7 +112,7 @@ def _paste(rng: np.random.Generator, scene: Scene, other: Still, area: float, la
 def _occlude(rng: np.random.Generator, scene: Scene, other: Frame) -> None:
     """Draw posts or branches in front of everything."""
     height, width = scene.image.shape[:2]
-    bars, thickest = np.zeros((height, width), np.uint8), rng.choice([0.004, 0.05, 0.05, 0.12])
+    bars, thickest = np.zeros((height, width), np.uint8), float(rng.choice([0.004, 0.05, 0.05, 0.12]))
     for x in rng.integers(width, size=rng.integers(1, 6)):
         thickness = max(1, round(width * log_uniform(rng, thickest / 10, thickest)))
         cv2.line(bars, (int(x), 0), (int(x + rng.normal(0, width / 12)), height), (255,), thickness)

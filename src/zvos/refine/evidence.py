@@ -6,7 +6,7 @@ from itertools import groupby, pairwise
 import cv2
 import numpy as np
 
-from zvos.refine.logits import dilate, parts_holding, resize, to_mask
+from zvos.refine.logits import connected, dilate, parts_holding, resize, to_mask
 from zvos.structures import Frame, Logits, Mask
 
 GRID = (192, 192)  # masks are compared at this size
@@ -55,7 +55,7 @@ def _shape(logits: Logits) -> Mask:
 def objects(logits: Logits, most: int) -> list[Logits]:
     """The logits of up to `most` objects that lie apart. The largest keeps the rest, and any under a tenth of it."""
     mask = logits > 0
-    count, labels = cv2.connectedComponents(dilate(mask, max(logits.shape) // 100).view(np.uint8))
+    count, labels = connected(dilate(mask, max(logits.shape) // 100))
     areas = np.bincount(labels[mask], minlength=count)
     apart = [labels == n for n in np.argsort(-areas)[1:most] if areas[n] > areas.max() / 10]
     regions = [~np.any([np.zeros_like(mask), *apart], axis=0), *apart]

@@ -51,8 +51,13 @@ def dilate(mask: Mask, radius: int) -> Mask:
     return cv2.dilate(mask.view(np.uint8), np.ones((2 * radius + 1,) * 2, np.uint8)) > 0
 
 
+def connected(mask: Mask) -> tuple[int, np.ndarray]:
+    """The count of connected parts, and each pixel's. Both include the background, which is 0."""
+    return cv2.connectedComponents(mask.view(np.uint8))
+
+
 def parts_holding(mask: Mask, other: Mask, share: float) -> Mask:
     """The connected parts of `mask` of which more than `share` lies in `other`."""
-    count, labels = cv2.connectedComponents(mask.view(np.uint8))
+    count, labels = connected(mask)
     held = np.bincount(labels[other], minlength=count) > share * np.bincount(labels.ravel(), minlength=count)
-    return held[np.asarray(labels, np.int32)] & mask
+    return held[labels] & mask

@@ -109,7 +109,7 @@ class TrackingRefiner:
             shown = [[(abs(t - best), memory)] for memory in apart] or [[(abs(t - a), anchors[a]) for a in used]]
             seen = features.pop(t) if t in features else self.tracker.encode(frames[t])
             found = [self.tracker.follow(seen, own, [r[n] for r in recent], network[t]) for n, own in enumerate(shown)]
-            track[t] = np.max([logits for logits, _ in found], axis=0)
+            track[t] = np.stack([logits for logits, _ in found]).max(axis=0)
             return [memory for _, memory in found]
 
         first = step(best, [])
