@@ -80,17 +80,6 @@ def test_a_right_network_is_not_spoilt(shown):
     check([pair(things) for things in shown], shown)
 
 
-@pytest.mark.parametrize(("objects", "expected"), [(1, [1]), (2, [1, 2]), (4, [1, 2, 3])])
-def test_separate_objects_get_a_track_each_and_share_the_encoding(objects, expected):
-    class OneAtATime(ColourTracker):
-        def prompt(self, features, logits):
-            return {min(super().prompt(features, logits))}
-
-    tracker = OneAtATime()
-    check([pair([1, 2, 3])] * 8, [expected] * 8, tracker, objects=objects)
-    assert tracker.encoded == 8
-
-
 def test_carrying_spares_the_tracker_steady_frames_only():
     """A textured square slides over a textured ground. The second time, a corner of the picture flickers."""
     noise = np.random.default_rng(0).integers(60, 160, (2, 12, 16, 3), np.uint8)

@@ -6,7 +6,7 @@ from itertools import groupby, pairwise
 import cv2
 import numpy as np
 
-from zvos.refine.logits import connected, dilate, parts_holding, resize, to_mask
+from zvos.refine.logits import dilate, parts_holding, resize, to_mask
 from zvos.structures import Frame, Logits, Mask
 
 GRID = (192, 192)  # masks are compared at this size
@@ -50,16 +50,6 @@ def _shape(logits: Logits) -> Mask:
     """The mask within its bounding box, so that place and scale do not count but a stray blob does."""
     x, y, width, height = cv2.boundingRect((logits > 0).astype(np.uint8))
     return to_mask(logits[y : y + height, x : x + width], (32, 32)) if width else np.zeros((32, 32), bool)
-
-
-def objects(logits: Logits, most: int) -> list[Logits]:
-    """The logits of up to `most` objects that lie apart. The largest keeps the rest, and any under a tenth of it."""
-    mask = logits > 0
-    count, labels = connected(dilate(mask, max(logits.shape) // 100))
-    areas = np.bincount(labels[mask], minlength=count)
-    apart = [labels == n for n in np.argsort(-areas)[1:most] if areas[n] > areas.max() / 10]
-    regions = [~np.any([np.zeros_like(mask), *apart], axis=0), *apart]
-    return [np.where(region, logits, -np.abs(logits)) for region in regions]
 
 
 def shots(frames: Sequence[Frame]) -> list[range]:

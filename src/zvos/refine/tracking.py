@@ -48,15 +48,13 @@ class TrackingRefiner:
     window: int = 128  # the most frames held at once
     candidates: int = 6  # the most frames of a window that are tried as anchors
     anchors: int = 4  # the most of those that are kept
-    objects: int = 4  # the most separate objects that get a track of their own
     memories: int = 3  # frames just tracked that the tracker looks at, beside two anchors
     patience: int = 16  # frames for which a confident network may contradict the track
     carry: bool = False  # leave out each second frame where its neighbours' results can be carried to it
 
     def __post_init__(self) -> None:
-        counts = self.window, self.candidates, self.anchors, self.objects, self.patience
-        if min(counts) < 1 or not 1 <= self.memories <= 6:
-            raise ZvosError("window, candidates, anchors, objects and patience start at 1, and memories from 1 to 6")
+        if min(self.window, self.candidates, self.anchors, self.patience) < 1 or not 1 <= self.memories <= 6:
+            raise ZvosError("window, candidates, anchors and patience must be at least 1, and memories from 1 to 6")
 
     def __call__(self, pairs: Iterable[tuple[Frame, Logits]]) -> Iterator[Logits]:
         frames: list[Frame] = []
@@ -99,18 +97,13 @@ class TrackingRefiner:
         features = {t: self.tracker.encode(frames[t]) for t in tried}
         anchors = self._choose(features, network)
         best, *others = anchors
-        parts = evidence.objects(network[best], self.objects)
-        apart = [self.tracker.prompt(features[best], part) for part in parts] if len(parts) > 1 else []
         track: dict[int, Logits] = {}
 
-        def step(t: int, recent: Sequence[Sequence[Any]]) -> Sequence[Any]:
-            """Takes and gives a memory for each object. Only the best anchor is split into objects."""
+        def step(t: int, recent: Sequence[Any]) -> Any:
             used = [best, *sorted(others, key=lambda other: abs(other - t))[:1]]
-            shown = [[(abs(t - best), memory)] for memory in apart] or [[(abs(t - a), anchors[a]) for a in used]]
             seen = features.pop(t) if t in features else self.tracker.encode(frames[t])
-            found = [self.tracker.follow(seen, own, [r[n] for r in recent], network[t]) for n, own in enumerate(shown)]
-            track[t] = np.stack([logits for logits, _ in found]).max(axis=0)
-            return [memory for _, memory in found]
+            track[t], memory = self.tracker.follow(seen, [(abs(t - a), anchors[a]) for a in used], recent, network[t])
+            return memory
 
         first = step(best, [])
         for way in (range(best + 1, len(frames)), range(best - 1, -1, -1)):
