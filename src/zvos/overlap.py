@@ -12,6 +12,8 @@ from zvos.data.fingerprints import frame_hashes, is_among, probes
 from zvos.data.sets import davis
 from zvos.structures import DataSet, Video
 
+DAVIS_NAMES = ("davis16", "davis17", "pack")  # sets in which `boat` is DAVIS's boat
+
 
 def signs(videos: Iterable[Video]) -> list[str]:
     """What a checkpoint keeps of its training videos. It holds no name and no picture."""
@@ -22,7 +24,7 @@ def trained_videos(blueprint: Blueprint, data: DataSet, split: str) -> list[str]
     """The names of those videos of the split that the model has trained on."""
     by_probe = {probe: sign.split() for sign in blueprint.trained if ":" not in sign for probe in sign.split()}
     whole = [sign.split(":", 1) for sign in blueprint.trained if ":" in sign]
-    names = davis.TRAIN | davis.DEV if ["set", "davis16"] in whole and data.name != "folder" else frozenset()
+    names = davis.TRAIN | davis.DEV if ["set", "davis16"] in whole and data.name in DAVIS_NAMES else frozenset()
     roots = [root for kind, root in whole if kind == ("train" if data.unsplit else split)]
 
     def is_trained(video: Video) -> bool:
