@@ -110,3 +110,19 @@ def test_threads_enter_openvino_one_at_a_time_and_wait_together():
     compiled.set_result(SimpleNamespace(create_infer_request=lambda: request))
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(openvino_runtime._infer, [compiled] * 4)) == [1] * 4
+
+
+@pytest.mark.parametrize(("options", "encoded"), [({}, 3), ({"carry": False}, 5), ({"carry": True}, 3)])
+def test_steady_frames_skip_the_encoder_unless_a_tracker_wants_them_all(monkeypatch, options, encoded):
+    segmenter, seen = zvos.load("fast", device="cpu"), []
+
+    def encoder(frame):
+        seen.append(frame)
+        return np.zeros((4, 6, 2), np.float32)
+
+    segmenter.refiner = SimpleNamespace(**options)
+    runtime = openvino_runtime.OpenVinoRuntime
+    monkeypatch.setattr(runtime, "prepare", lambda *_: encoder)
+    monkeypatch.setattr(runtime, "__call__", lambda _, frames, *rest: np.zeros(frames.shape[:4], np.float32))
+    assert len(logits(segmenter, [NOISE] * 5)) == 5
+    assert len(seen) == encoded

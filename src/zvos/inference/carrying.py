@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from concurrent.futures import Executor, Future
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -23,19 +24,21 @@ def carry(before: np.ndarray, frame: Prepared, after: np.ndarray) -> np.ndarray:
     return total
 
 
+@dataclass
 class Features:
     """Submits the jobs for the features of a window of `count` frames, each once, and after those that it needs."""
 
-    def __init__(
-        self, pool: Executor, encoder: Encoder, prepared: Callable[[int], Future[Prepared]], count: int, mirrored: bool
-    ) -> None:
-        self.pool, self.prepared, self.count = pool, prepared, count
-        self.encoder, self.mirrored = encoder, mirrored
-        self.jobs: dict[int, Future[np.ndarray]] = {}
+    pool: Executor
+    encoder: Encoder
+    prepared: Callable[[int], Future[Prepared]]
+    count: int
+    mirrored: bool
+    carry: bool  # false encodes every frame
+    jobs: dict[int, Future[np.ndarray]] = field(default_factory=dict)
 
     def at(self, index: int) -> Future[np.ndarray]:
         if index not in self.jobs:
-            around = [index - 1, index + 1] if index % 2 and index + 1 < self.count else []
+            around = [index - 1, index + 1] if self.carry and index % 2 and index + 1 < self.count else []
             neighbours = [(self.prepared(other), self.at(other)) for other in around]
             self.jobs[index] = self.pool.submit(
                 _features, self.encoder, self.mirrored, self.prepared(index), neighbours

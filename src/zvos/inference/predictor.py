@@ -98,6 +98,7 @@ class Predictor:
     flip: bool = False  # average with the mirrored frames
     batch: int = 1  # groups given to the runtime at once
     prepare: Callable[[Inputs], Encoder | None] | None = None  # readies the runtime for a video, and gives its encoder
+    carry: bool = True  # spare that encoder the steady frames
 
     def __call__(self, frames: Iterable[Pending], wanted: Collection[int] | None = None) -> Iterator[Logits | None]:
         """Logits for each frame in order. Where `wanted` lacks a frame, its logits may be skipped and given as None."""
@@ -144,7 +145,7 @@ class Predictor:
         for index in chain(*needed):  # flow can be estimated while a graph is still being compiled
             prepared(index % count)
         views = [False, True] if self.flip else [False]
-        sources = [Features(pool, encoder, prepared, count, mirrored) for mirrored in views] if encoder else []
+        sources = [Features(pool, encoder, prepared, count, view, self.carry) for view in views] if encoder else []
         for first in range(0, len(needed), self.batch):
             order = list(chain(*needed[first : first + self.batch]))
             features = [[source.at(index % count) for index in order] for source in sources]

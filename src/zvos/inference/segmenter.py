@@ -127,7 +127,8 @@ class Segmenter:
         if self.runtime == "openvino" or (
             self.runtime == "auto" and self.device == "cpu" and self._converting_repays()
         ):
-            return Predictor(self._openvino, inputs, self.flip, prepare=self._openvino.prepare)
+            carry = getattr(self.refiner, "carry", True)  # before a tracker, frames are skipped only if it skips too
+            return Predictor(self._openvino, inputs, self.flip, prepare=self._openvino.prepare, carry=carry)
         return Predictor(self._torch, inputs, self.flip, 1 if self.device == "cpu" else max(1, 8 // inputs.group))
 
     def _converting_repays(self) -> bool:

@@ -30,7 +30,6 @@ def make_refiner(name: str, device: str = "cpu", **settings: Any) -> Refiner:
         from zvos.refine.sam2 import Sam2Tracker
 
         of_model = {key: settings.pop(key) for key in ("model", "size", "precision", "stride") if key in settings}
-        settings.setdefault("carry", device == "cpu")  # the flow is estimated on the CPU, which a GPU would wait for
         refuse_unknown("refine", settings, inspect.signature(TrackingRefiner).parameters)
         return TrackingRefiner(Sam2Tracker(device, **of_model), **settings)
     raise ZvosError(f"Unknown refiner {name!r}: choose from {', '.join(REFINERS)}")
