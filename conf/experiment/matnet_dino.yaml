@@ -10,7 +10,7 @@ inputs: {height: 384, width: 672}
 flow: {patch_stride: 5, iterations: 6, refinements: 2}
 train: {use_dev: true, batch_size: 24, epochs: 1, epoch_steps: 4000, keep: last}
 loss: {iou: 1}
-optimizer: {lr: 1.0e-3, weight_decay: 0.05}
+optimizer: {lr: 8.0e-4, schedule: trapezoid, weight_decay: 0.05}
 trainer: {gradient_clip_val: 1.0}
 augment: {rotate: 10, scale: [0.85, 1.35], shift: 0.03, color: 0.4, drop_flow: 0.05, clutter: 0.6, crowds: 0.1,
           limbs: 0.2, strings: 0.05, overlays: 0.1, degrade: 0.1}

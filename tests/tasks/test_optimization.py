@@ -53,3 +53,8 @@ def test_an_optimiser_and_a_schedule_of_torchs():
     optimizer = Optimization.from_config(config).optimizer(NETWORK)
     assert (type(optimizer), optimizer.defaults["momentum"]) == (torch.optim.RMSprop, 0.5)
     assert rates(Optimization.from_config(config), 4) == pytest.approx([4, 3, 2, 1])
+
+
+def test_the_trapezoid_is_level_until_its_last_two_fifths():
+    found = rates(Optimization(lr=2, schedule="trapezoid"), 1000)
+    assert [found[step] for step in (49, 99, 600, 800, 999)] == pytest.approx([1, 2, 2, 1, 0.005])

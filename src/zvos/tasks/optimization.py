@@ -14,6 +14,8 @@ from torch.optim import Optimizer, lr_scheduler
 from zvos import parts
 from zvos.errors import ZvosError, nearest
 
+SCHEDULES = ("cosine", "trapezoid", "constant", "decay")
+
 
 @dataclass(frozen=True)
 class Optimization:
@@ -23,7 +25,7 @@ class Optimization:
     lr: float = 1e-3
     lr_scale: Mapping[str, float] = field(default_factory=dict)  # factors for parts of the network, by attribute name
     weight_decay: float = 0.01
-    schedule: str | Callable[..., Any] = "cosine"  # after a warm-up; constant; or decay, by 0.9 an epoch down to 1e-5
+    schedule: str | Callable[..., Any] = "cosine"  # one of SCHEDULES: see `factor`
     cosine_steps: int | None = None  # the cosine's length, if it is not the training's
     decay_after: int = 0  # epochs at the full rate before the decay starts
 
@@ -49,8 +51,8 @@ class Optimization:
     def check(self, network: nn.Module) -> None:
         if not (callable(self.name) or self.name in ("adamw", "sgd")):
             raise ZvosError(f"optimizer.name must be adamw or sgd, not {self.name}. Or give an optimiser of your own.")
-        if not (callable(self.schedule) or self.schedule in ("cosine", "constant", "decay")):
-            raise ZvosError(f"optimizer.schedule must be cosine, constant, decay or your own, not {self.schedule}")
+        if not (callable(self.schedule) or self.schedule in SCHEDULES):
+            raise ZvosError(f"optimizer.schedule must be {', '.join(SCHEDULES)} or your own, not {self.schedule}")
         if not isinstance(self.lr, int | float) or not self.lr > 0:
             raise ZvosError(f"optimizer.lr must be above 0, not {self.lr}")
         names = [name for name, _ in network.named_modules() if name]
@@ -94,6 +96,8 @@ class Optimization:
         if self.schedule == "cosine" and (steps < math.inf or self.cosine_steps):
             steps = max(steps if steps < math.inf else 1, self.cosine_steps or 0, 1)
             return min(1, (step + 1) / (0.04 * steps)) * (1 + math.cos(math.pi * min(step / steps, 1))) / 2
+        if self.schedule == "trapezoid":
+            return max(0, min(1, (step + 1) / 100, (1 - step / steps) / 0.4))
         if self.schedule == "decay":
             return max(0.9 ** max(0, epoch - self.decay_after), min(1, 1e-5 / self.lr))
         return 1.0
