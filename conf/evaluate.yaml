@@ -10,6 +10,7 @@ defaults:
 checkpoint: ??? # a file, a job's folder, or fast, balanced or best
 split: test
 flip: false
+whole: null # as the model has it
 temporal: false
 saliency: false
 save_masks: false

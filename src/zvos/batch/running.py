@@ -99,7 +99,7 @@ class Batch:
         return {
             "model": file_digest(segmenter.path),
             "code": code_of(segmenter),
-            **{option: getattr(segmenter, option) for option in ("refine", "flip", "bars", "precision", "runtime")},
+            **segmenter.options,
             **asdict(self.outputs),
             "transparent": sorted(self.outputs.transparent),
             "start or end": fingerprint(asdict(self.part)),

@@ -33,6 +33,13 @@ def segment(
     overwrite: Annotated[bool, Option("--overwrite", help="Replace results that were made otherwise.")] = False,
     flip: Annotated[bool, Option("--flip", help="Average with the mirrored frames.")] = False,
     bars: Annotated[str, Option(help="crop or keep black and blurred bars. auto crops for shipped models.")] = "auto",
+    captions: Annotated[
+        str, Option(help="ignore or keep the motion of captions and logos. auto ignores it for shipped models.")
+    ] = "auto",
+    whole: Annotated[
+        bool | None,
+        Option(help="Add still parts and companions. By default for balanced.", show_default=False),
+    ] = None,
     device: Annotated[str, Option(help="auto, cpu, cuda, cuda:1...")] = "auto",
     precision: Annotated[str, Option(help="auto, bf16 or fp32.")] = "auto",
     runtime: Annotated[str, Option(help="auto, torch or openvino.")] = "auto",
@@ -59,6 +66,8 @@ def segment(
             runtime=runtime,
             flip=flip,
             bars=bars,
+            captions=captions,
+            whole=whole,
             trust_code=trust_code,
         )
         for outcome in Batch(segmenter, outputs, part, overwrite, _with_progress).run(units, out):

@@ -30,7 +30,7 @@ from zvos.inference.graphs import (
     shipped_graphs,
     write_graphs,
 )
-from zvos.inference.torch_runtime import Deployed
+from zvos.inference.torch_runtime import Deployed, Encoding, Given
 from zvos.networks.semantics import REPOSITORY, Semantics
 
 
@@ -60,28 +60,6 @@ class _BicubicByProducts(TorchFunctionMode):
         return down @ args[0] @ across.T
 
 
-class _Encoding(nn.Module):
-    """`(N, H, W, 3)` uint8 frames to `(N, h, w, C)` features."""
-
-    def __init__(self, semantics: Semantics) -> None:
-        super().__init__()
-        self.semantics = semantics
-
-    def forward(self, frames: Tensor) -> Tensor:
-        return self.semantics(frames.permute(0, 3, 1, 2).float() / 255).permute(0, 2, 3, 1)
-
-
-class _Given(nn.Module):
-    """Stands in for an encoder whose features were computed apart."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.features: Tensor = nn.Buffer(torch.empty(0))
-
-    def forward(self, frames: Tensor) -> Tensor:
-        return self.features.flatten(0, 1).permute(0, 3, 1, 2)
-
-
 def convert_checkpoint(path: Path, inputs: Inputs, trust_code: bool = False) -> dict[str, Graph]:
     """No other thread may run a torch module meanwhile, since exporting patches their class."""
     network, blueprint = load_network(path, trust_code)
@@ -90,8 +68,8 @@ def convert_checkpoint(path: Path, inputs: Inputs, trust_code: bool = False) -> 
     flow = torch.ones(1, inputs.group, *inputs.flow_size, 2 * blueprint.directions)
     semantics = getattr(network, "semantics", None)
     if isinstance(semantics, Semantics) and blueprint.directions == 2:
-        graphs[FEATURES] = _convert(_Encoding(semantics), (frames[0, :1],), names)
-        network.semantics = given = _Given()
+        graphs[FEATURES] = _convert(Encoding(semantics), (frames[0, :1],), names)
+        network.semantics = given = Given()
         given.features = torch.zeros(1, inputs.group, *list(graphs[FEATURES].output().shape)[1:])
         names[id(given.features)] = FEATURES  # with no source, so it stays an input
     return graphs | {NETWORK: _convert(Deployed(network), (frames, flow), names)}

@@ -1,12 +1,14 @@
 """Runs a network on the CPU with OpenVINO, which fuses its layers. With a stored graph, torch is never imported."""
 
+from __future__ import annotations
+
 import logging
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -17,7 +19,9 @@ from zvos.flow.inputs import Inputs
 from zvos.hardware import cores
 from zvos.inference.carrying import Encoder
 from zvos.inference.graphs import FEATURES, NETWORK, Graph, ov, read_graphs, shipped_graphs, with_weights, write_graphs
-from zvos.inference.predictor import Runtime
+
+if TYPE_CHECKING:
+    from zvos.inference.torch_runtime import TorchRuntime
 
 log = logging.getLogger(__name__)
 
@@ -55,12 +59,12 @@ class OpenVinoRuntime:
         blueprint: Blueprint,
         precision: str = "auto",
         trust_code: bool = False,
-        fallback: Callable[[], Runtime] | None = None,
+        fallback: Callable[[], TorchRuntime] | None = None,
     ) -> None:
         self.path, self.blueprint, self.precision = path, blueprint, precision
         self.trust_code, self.fallback = trust_code, fallback
         self.compiled: dict[tuple[int, ...], dict[str, Future[Any]]] = {}
-        self.instead: Runtime | None = None
+        self.instead: TorchRuntime | None = None
 
     def prepare(self, inputs: Inputs) -> Encoder | None:
         """Get ready for frames of this size, before any thread runs a network. Compiling goes on meanwhile."""
@@ -70,12 +74,14 @@ class OpenVinoRuntime:
                 compiler = ThreadPoolExecutor(1)
                 self.compiled[inputs.size] = {name: compiler.submit(self._compile, g) for name, g in graphs.items()}
                 compiler.shutdown(wait=False)
-        encoder = None if self.instead else self.compiled[inputs.size].get(FEATURES)
+        if self.instead:
+            return self.instead.prepare(inputs)
+        encoder = self.compiled[inputs.size].get(FEATURES)
         return (lambda frame: _infer(encoder, frame[None])[0]) if encoder else None
 
     def __call__(self, frames: np.ndarray, flow: np.ndarray, *features: np.ndarray) -> np.ndarray:
         if self.instead:
-            return self.instead(frames, flow)
+            return self.instead(frames, flow, *features)
         return _infer(self.compiled[frames.shape[2:4]][NETWORK], frames, flow, *features)
 
     def _graphs(self, inputs: Inputs) -> dict[str, Graph]:

@@ -6,6 +6,7 @@ from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache
 from itertools import chain, islice
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,9 +16,11 @@ from zvos.flow.fields import at_ends
 from zvos.flow.inputs import Inputs
 from zvos.hardware import cores
 from zvos.images import read_frame
+from zvos.inference.captions import ignoring_captions
 from zvos.inference.carrying import Encoder, Features
 from zvos.inference.prepared import Prepared, mirror
 from zvos.inference.smoothing import Moving, smooth
+from zvos.inference.wholes import Likeness
 from zvos.structures import Frame, Logits, Video
 
 LEAD = 2  # results of a window that are given before the next is read, so that the first mask comes early
@@ -89,6 +92,13 @@ def groups(count: int, size: int) -> list[list[int]]:
     return [list(range(first, stride * size, stride)) for first in range(stride)]
 
 
+class _Done(NamedTuple):
+    """A job's results by their place in the window, and the look of the window's object if it is to be completed."""
+
+    results: dict[int, Moving]
+    likeness: Likeness | None
+
+
 @dataclass(frozen=True)
 class Predictor:
     """Shows the network `inputs.group` frames at a time, `inputs.span` apart, and keeps the masks of all of them."""
@@ -99,6 +109,8 @@ class Predictor:
     batch: int = 1  # groups given to the runtime at once
     prepare: Callable[[Inputs], Encoder | None] | None = None  # readies the runtime for a video, and gives its encoder
     carry: bool = True  # spare that encoder the steady frames
+    captions: bool = False  # hide the motion of captions and logos
+    whole: bool = False  # add the object's still parts. It needs that encoder
 
     def __call__(self, frames: Iterable[Pending], wanted: Collection[int] | None = None) -> Iterator[Logits | None]:
         """Logits for each frame in order. Where `wanted` lacks a frame, its logits may be skipped and given as None."""
@@ -109,23 +121,22 @@ class Predictor:
 
     def _results(self, frames: Iterable[Pending], wanted: Collection[int] | None) -> Iterator[Moving | None]:
         size = self.inputs.group * (self.inputs.span if self.inputs.group > 1 else 16)
-        queue: deque[tuple[int, Future[dict[int, Moving]] | None]] = deque()  # a frame's place in its window, its job
+        queue: deque[tuple[int, Future[_Done] | None]] = deque()  # a frame's place in its window, its job
         pool, start, encoder = ThreadPoolExecutor(min(cores(), 16)), 0, None
 
         def take() -> Moving | None:
             index, job = queue.popleft()
-            return job.result().pop(index) if job else None
+            return job.result().results.pop(index) if job else None
 
         try:
             for window in windows(frames, size):
                 if self.prepare and not start:
                     window[0] = cache(window[0])
                     encoder = self.prepare(self.inputs.oriented(window[0]().image.shape))
-                needed = [
-                    group
-                    for group in groups(len(window), self.inputs.group)
-                    if wanted is None or any(start + i in wanted for i in group if i < len(window))
-                ]
+                every = groups(len(window), self.inputs.group)
+                needed = [g for g in every if wanted is None or any(start + i in wanted for i in g if i < len(window))]
+                if self.whole and needed and needed[0] != every[0]:  # the first group decides for the window
+                    needed.insert(0, every[0])
                 jobs = self._submit(pool, window, needed, encoder)
                 queue.extend((index, jobs.pop(index, None)) for index in range(len(window)))
                 start += len(window)
@@ -138,9 +149,9 @@ class Predictor:
 
     def _submit(
         self, pool: Executor, window: list[Pending], needed: list[list[int]], encoder: Encoder | None
-    ) -> dict[int, Future[dict[int, Moving]]]:
+    ) -> dict[int, Future[_Done]]:
         """The job that gives each frame's result. A job waits only for those that were submitted before it."""
-        count, jobs = len(window), dict[int, Future[dict[int, Moving]]]()
+        count, jobs = len(window), dict[int, Future[_Done]]()
         prepared = cache(lambda index: pool.submit(window[index]))
         for index in chain(*needed):  # flow can be estimated while a graph is still being compiled
             prepared(index % count)
@@ -149,24 +160,41 @@ class Predictor:
         for first in range(0, len(needed), self.batch):
             order = list(chain(*needed[first : first + self.batch]))
             features = [[source.at(index % count) for index in order] for source in sources]
-            job = pool.submit(self._run, order, [prepared(index % count) for index in order], features)
+            job = pool.submit(self._run, order, [prepared(index % count) for index in order], features, jobs.get(0))
             jobs |= dict.fromkeys(order, job)
         return jobs
 
     def _run(
-        self, order: list[int], jobs: list[Future[Prepared]], features: list[list[Future[np.ndarray]]]
-    ) -> dict[int, Moving]:
-        """`features` has those of the frames, and of the mirrored frames, if the runtime takes any."""
+        self,
+        order: list[int],
+        jobs: list[Future[Prepared]],
+        features: list[list[Future[np.ndarray]]],
+        first: Future[_Done] | None,
+    ) -> _Done:
+        """`features` has those of the frames, and of the mirrored frames, if the runtime takes any.
+
+        `first` is the window's first job, unless this is it.
+        """
+        size = self.inputs.group
 
         def grouped(arrays: Iterable[np.ndarray]) -> np.ndarray:
             stacked = np.stack(list(arrays))
-            return stacked.reshape(len(order) // self.inputs.group, self.inputs.group, *stacked.shape[1:])
+            return stacked.reshape(len(order) // size, size, *stacked.shape[1:])
+
+        def logits_for(flow: np.ndarray) -> np.ndarray:
+            logits = self.runtime(frames, flow, *given[:1])
+            if self.flip:
+                logits = (logits + self.runtime(*mirror(frames, flow), *given[1:])[..., ::-1]) / 2
+            return logits.reshape(-1, *logits.shape[2:])
 
         prepared = [job.result() for job in jobs]
         frames, flow = grouped(p.image for p in prepared), grouped(self.inputs.stabilized(p.flow) for p in prepared)
+        if self.captions:
+            flow = np.stack([*map(ignoring_captions, frames, grouped(p.flow for p in prepared), flow)])
         given = [grouped(job.result() for job in view) for view in features]
-        logits = self.runtime(frames, flow, *given[:1])
-        if self.flip:
-            logits = (logits + self.runtime(*mirror(frames, flow), *given[1:])[..., ::-1]) / 2
-        maps = logits.reshape(-1, *logits.shape[2:])
-        return {index: Moving(maps[n], prepared[n].flow) for n, index in enumerate(order)}
+        maps, likeness = logits_for(flow), None
+        if self.whole and (first is None or (likeness := first.result().likeness)):
+            still = logits_for(np.zeros_like(flow))
+            if likeness := likeness or Likeness.fit(maps[:size], still[:size], given[0][0]):
+                maps = np.stack([*map(likeness.complete, maps, still, chain(*given[0]))])
+        return _Done({index: Moving(maps[n], prepared[n].flow) for n, index in enumerate(order)}, likeness)

@@ -6,7 +6,7 @@ import logging
 import math
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
@@ -17,7 +17,7 @@ from zvos.errors import ZvosError
 from zvos.flow.estimators import DIS, Estimator, make_estimator
 from zvos.hardware import pick_device
 from zvos.inference.bars import within_bars
-from zvos.inference.predictor import Predictor, Runtime, from_stream
+from zvos.inference.predictor import Predictor, from_stream
 from zvos.inference.sources import FrameInfo, Source, SourceFrame, open_source
 from zvos.refine import make_refiner, to_mask
 from zvos.refine.logits import to_probability
@@ -27,6 +27,7 @@ from zvos.video.source_frame import DamagedInput
 
 if TYPE_CHECKING:
     from zvos.inference.openvino_runtime import OpenVinoRuntime
+    from zvos.inference.torch_runtime import TorchRuntime
 
 log = logging.getLogger(__name__)
 
@@ -47,6 +48,8 @@ class Segmenter:
         runtime: str = "auto",
         flip: bool = False,
         bars: str = "auto",
+        captions: str = "auto",
+        whole: bool | None = None,
         refine_settings: dict[str, Any] | None = None,
         trust_code: bool = False,
     ) -> None:
@@ -54,14 +57,26 @@ class Segmenter:
             raise ZvosError("The precision must be auto, bf16 or fp32, and the runtime auto, torch or openvino")
         if bars not in ("auto", "crop", "keep"):
             raise ZvosError(f"bars must be auto, crop or keep, not {bars!r}")
+        if captions not in ("auto", "ignore", "keep"):
+            raise ZvosError(f"captions must be auto, ignore or keep, not {captions!r}")
         self.path, self.shipped = locate(model), model in SHIPPED
         self.bars = bars if bars != "auto" else "crop" if self.shipped else "keep"  # a user's may have learnt with them
         self.blueprint, self.trust_code = read_blueprint(self.path, trust_code), trust_code
+        self.captions = captions if captions != "auto" else "ignore" if self.shipped else "keep"
+        self.whole = model == "balanced" if whole is None else whole
+        if self.whole and not (self.blueprint.network.get("patches") and self.blueprint.directions == 2):
+            raise ZvosError(f"whole needs DINOv2's features and flow in both directions, which {model} does not read")
         self.device, self.precision, self.runtime, self.flip = pick_device(device), precision, runtime, flip
         self.refine = refine or ("sam2" if model == "best" else "none")
         settings = ({"precision": precision} if self.refine == "sam2" else {}) | (refine_settings or {})
         self.refiner = make_refiner(self.refine, self.device, **settings)
         self._frames = 0
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """Those that shape the masks, with the model's defaults filled in."""
+        names = ("refine", "flip", "bars", "captions", "whole", "precision", "runtime")
+        return {name: getattr(self, name) for name in names}
 
     def segment(self, video: Input, start: str | float | None = None, end: str | float | None = None) -> Iterator[Mask]:
         """A boolean `(H, W)` mask for each frame of a video file, a folder of frames, or RGB arrays.
@@ -124,12 +139,15 @@ class Segmenter:
         """The network on the runtime that is fastest for a job of this many frames, and all jobs before it."""
         self._frames += frames
         inputs = self.blueprint.inputs
+        ignore = self.captions == "ignore" and inputs.stabilize and self.blueprint.directions > 0
+        made = partial(Predictor, inputs=inputs, flip=self.flip, captions=ignore, whole=self.whole)
         if self.runtime == "openvino" or (
             self.runtime == "auto" and self.device == "cpu" and self._converting_repays()
         ):
             carry = getattr(self.refiner, "carry", True)  # before a tracker, frames are skipped only if it skips too
-            return Predictor(self._openvino, inputs, self.flip, prepare=self._openvino.prepare, carry=carry)
-        return Predictor(self._torch, inputs, self.flip, 1 if self.device == "cpu" else max(1, 8 // inputs.group))
+            return made(self._openvino, prepare=self._openvino.prepare, carry=carry)
+        batch = 1 if self.device == "cpu" else max(1, 8 // inputs.group)
+        return made(self._torch, batch=batch, prepare=self._torch.prepare, carry=False)
 
     def _converting_repays(self) -> bool:
         return self.shipped or self._frames * self._work >= WORTH_CONVERTING
@@ -149,9 +167,8 @@ class Segmenter:
         return OpenVinoRuntime(self.path, self.blueprint, self.precision, self.trust_code, fallback)
 
     @cached_property
-    def _torch(self) -> Runtime:
+    def _torch(self) -> TorchRuntime:
         from zvos.inference.torch_runtime import TorchRuntime, fold_batch_norm
 
-        return TorchRuntime(
-            fold_batch_norm(load_network(self.path, self.trust_code)[0]).to(self.device), self.precision
-        )
+        network = fold_batch_norm(load_network(self.path, self.trust_code)[0]).to(self.device)
+        return TorchRuntime(network, self.precision, apart=self.whole)

@@ -102,6 +102,7 @@ class EvaluateConfig(Section):
     checkpoint: str
     split: Literal["train", "dev", "test"]
     flip: bool
+    whole: bool | None
     temporal: bool
     saliency: bool
     save_masks: bool

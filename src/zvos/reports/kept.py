@@ -29,7 +29,7 @@ def keep_predictions(segmenter: Segmenter, data: DataSet, parent: Path, label: s
     if any(video.frames[i] in own.files for video in data.test for i, own in video.labels.items()):
         raise ZvosError(f"{label} needs the frames, and --data names only annotations: give the data set's folder")
     model = {"weights": file_digest(segmenter.path), "code": code_of(segmenter)}
-    model |= {"refine": segmenter.refine, "device": segmenter.device}
+    model |= segmenter.options | {"device": segmenter.device}
     frames = fingerprint([(video.name, video.frames[0]) for video in data.test])
     folder = parent / f"{fingerprint(model)}-{data.name}-{frames}"
     folder.mkdir(parents=True, exist_ok=True)

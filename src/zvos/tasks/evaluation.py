@@ -65,6 +65,7 @@ def evaluate(
         "split": split,
         "refine": segmenter.refine,
         "flip": segmenter.flip,
+        "whole": segmenter.whole,
         "flow": source.settings,
         "notes": notes,
         "marks": score_marks(blueprint, data, split),
