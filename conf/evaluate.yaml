@@ -7,7 +7,7 @@ defaults:
   - trainer: auto
   - override hydra/job_logging: plain
 
-checkpoint: ??? # a file, a job's folder, or fast, balanced or best
+checkpoint: ??? # a file, a job's folder, or a shipped model's name
 split: test
 flip: false
 whole: null # as the model has it

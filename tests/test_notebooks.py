@@ -11,7 +11,7 @@ from PIL import Image
 from zvos.inference.sources import open_source
 
 NOTEBOOKS = Path(__file__).parents[1] / "notebooks"
-QUICK_START, *ON_THE_DEMO = sorted(NOTEBOOKS.glob("*.ipynb"))
+*ON_A_CLIP, ON_THE_DEMO = sorted(NOTEBOOKS.glob("*.ipynb"))
 
 
 @pytest.fixture
@@ -42,18 +42,18 @@ def run(monkeypatch):
     return run
 
 
-def test_the_quick_start_needs_no_training_and_opens_on_the_object(run, tmp_path):
+@pytest.mark.parametrize("path", ON_A_CLIP, ids=lambda path: path.stem)
+def test_it_needs_no_training_and_opens_on_the_object(run, tmp_path, path):
     def shorten_the_clip(names):
         for index, frame in enumerate(islice(open_source(names["VIDEO"]), 20, 24)):
             Image.fromarray(frame.image).save(tmp_path / f"{index}.jpg")
         names["VIDEO"] = tmp_path
 
-    names = run(QUICK_START, NOTEBOOKS, shorten_the_clip)
+    names = run(path, NOTEBOOKS, shorten_the_clip)
     assert 0.2 < names["x_slider"].value < 0.45  # the rabbit
     assert 0.3 < names["y_slider"].value < 0.8
 
 
-@pytest.mark.parametrize("path", ON_THE_DEMO, ids=lambda path: path.stem)
-def test_runs_and_every_widget_draws(run, demo, path):
+def test_every_widget_draws_the_demos_sweep(run, demo):
     (demo / "notebooks").mkdir(exist_ok=True)
-    run(path, demo / "notebooks")
+    run(ON_THE_DEMO, demo / "notebooks")

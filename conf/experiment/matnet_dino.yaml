@@ -1,16 +1,17 @@
 # @package _global_
-# MATNet on MobileNetV4 and frozen DINOv2, for a GPU. Its streams first train without MAT, on smaller frames.
+# The shipped model `matnet`, on MobileNetV4 and frozen DINOv2. Its streams first train without MAT, on smaller frames.
 defaults:
   - override /model: matnet
   - override /backbone: mobilenetv4
   - override /data: davis16
 
-model: {affinity: aligned, mat_stages: [4, 5], patches: [22, 40]}
-inputs: {height: 384, width: 672}
+init: fast # for its backbone
+model: {affinity: aligned, mat_stages: [4, 5], patches: [18, 32]}
+inputs: {height: 320, width: 576}
 flow: {patch_stride: 5, iterations: 6, refinements: 2}
-train: {use_dev: true, batch_size: 24, epochs: 1, epoch_steps: 4000, keep: last}
+train: {use_dev: true, batch_size: 5, epochs: 1, epoch_steps: 400, keep: last}
 loss: {iou: 1}
-optimizer: {lr: 8.0e-4, schedule: trapezoid, weight_decay: 0.05}
+optimizer: {lr: 4.0e-4, schedule: trapezoid, weight_decay: 0.05}
 trainer: {gradient_clip_val: 1.0}
 augment: {rotate: 10, scale: [0.85, 1.35], shift: 0.03, color: 0.4, drop_flow: 0.05, clutter: 0.6, crowds: 0.1,
           limbs: 0.2, strings: 0.05, overlays: 0.1, degrade: 0.1}
@@ -25,6 +26,6 @@ stages:
     share: true
     model: {mat_layers: 0, patches: [16, 28]}
     inputs: {height: 256, width: 448}
-    train: {batch_size: 24, epoch_steps: 800}
-    optimizer: {lr: 1.5e-3}
+    train: {batch_size: 6, epoch_steps: 1000}
+    optimizer: {lr: 1.0e-3}
   joint: {}

@@ -1,5 +1,5 @@
 # @package _global_
-# A smaller and shorter last stage on matnet_dino's streams, for grids.
+# A smaller last stage on matnet_dino's streams, for grids.
 defaults: [matnet_dino]
 
 model: {patches: [16, 28]}

@@ -39,7 +39,7 @@ def __dir__() -> list[str]:
 
 
 def load(model: str | Path = "balanced", **options: Any) -> Segmenter:
-    """Load a shipped model (`fast`, `balanced`, `best`) or a checkpoint, ready to segment videos.
+    """Load a shipped model (`fast`, `balanced`, `best`, `matnet`, `rtnet`) or a checkpoint, ready to segment videos.
 
     Options:
         refine: `none`, `crf` or `sam2`. By default `sam2` for `best`, and `none` for the rest.

@@ -24,7 +24,8 @@ if TYPE_CHECKING:
     from zvos.networks.layers import Network
 
 FORMAT = 2
-SHIPPED = {"fast": "fast", "balanced": "balanced", "best": "balanced"}  # a model's name, and that of its weights
+# A model's name, and that of its weights
+SHIPPED = {"fast": "fast", "balanced": "balanced", "best": "balanced", "matnet": "matnet", "rtnet": "rtnet"}
 WEIGHTS = Path(__file__).parent / "weights"
 
 

@@ -100,15 +100,24 @@ def test_the_shipped_models_recipes_build_their_networks_and_take_steps(tmp_path
     assert bool(logged(tmp_path / "runs/job", "loss/distill", "all_videos")) == (experiment == "fast")
 
 
-@pytest.mark.parametrize("experiment", ["balanced_whole", "matnet_grid", "rtnet_grid"])
-def test_the_recipes_for_a_gpu_take_steps(tmp_path, sets, experiment):
-    streams = {"matnet_grid": ["streams"], "rtnet_grid": ["appearance", "motion"]}.get(experiment, [])
+@pytest.mark.parametrize(
+    ("experiment", "model", "streams"),
+    [
+        ("balanced_whole", None, []),
+        ("matnet_grid", "matnet", ["streams"]),
+        ("rtnet_grid", "rtnet", ["appearance", "motion"]),
+    ],
+)
+def test_the_recipes_with_dino_take_steps_and_build_the_shipped_networks(tmp_path, sets, experiment, model, streams):
     sizes = ["inputs.height=64", "inputs.width=96", "train.batch_size=2", "model.patches=[3,5]"]
     small = [prefix + size for prefix in ["", *(f"stages.{stage}." for stage in streams)] for size in sizes]
     data = [f"data.root={sets}/davis16", f"mix.duts.root={sets}/duts", "trainer.max_steps=1", "score_on=null"]
     zvos(tmp_path, "train", f"experiment={experiment}", *data, *small, "backbone.pretrained=false", "name=job")
-    assert read(tmp_path / "runs/job/job.json")["status"] == "finished"
-    assert read_blueprint(tmp_path / "runs/job/model.ckpt").network["patches"] == [3, 5]
+    network = read_blueprint(tmp_path / "runs/job/model.ckpt").network
+    assert network["patches"] == [3, 5]
+    if model:
+        unchanged = {"patches": None, "backbone": None}
+        assert network | unchanged == read_blueprint(locate(model)).network | unchanged
 
 
 @pytest.mark.parametrize(("experiment", "size"), [("matnet", (473, 473)), ("rtnet", (384, 672))])

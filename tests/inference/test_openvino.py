@@ -28,7 +28,7 @@ def logits(segmenter, frames=FRAMES):
     return np.stack([logits for _, logits in segmenter.run(open_source(frames))])
 
 
-@pytest.mark.parametrize("model", ["fast", "balanced"])
+@pytest.mark.parametrize("model", ["fast", "balanced", "matnet", "rtnet"])
 def test_the_shipped_graphs_are_the_networks(monkeypatch, model):
     """If this fails after a change to a shipped design, run `python -m zvos.inference.conversion`."""
     monkeypatch.delattr(conversion, "convert_checkpoint")

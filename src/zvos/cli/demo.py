@@ -1,10 +1,8 @@
-"""What the notebooks show by default."""
+"""The sweep that the notebook on ablations shows by default."""
 
 import subprocess
 import sys
 from pathlib import Path
-
-from zvos.data.generated import generate
 
 
 def demo_sweep(folder: str | Path) -> Path:
@@ -15,8 +13,3 @@ def demo_sweep(folder: str | Path) -> Path:
         command = [sys.executable, "-m", "zvos", "train", "-m", "experiment=demo"]
         subprocess.run(command, cwd=folder, check=True, stdout=subprocess.DEVNULL)
     return sweep
-
-
-def demo_clip() -> Path:
-    """A folder with a generated scene that the demo does not train on."""
-    return Path(generate(train=0, dev=0, test=1).test[0].frames[0]).parent

@@ -9,7 +9,7 @@ from zvos.errors import ZvosError
 
 
 def export(
-    checkpoint: Annotated[str, Argument(help="A checkpoint, or fast or balanced.")],
+    checkpoint: Annotated[str, Argument(help="A checkpoint, or fast, balanced, matnet or rtnet.")],
     out: Annotated[Path, Option("--out", "-o", help="An .onnx file, or .safetensors for compact weights.")],
     portrait: Annotated[bool, Option("--portrait", help="ONNX for upright video: swap height and width.")] = False,
     trust_code: Annotated[bool, Option("--trust-code", help="Let the checkpoint run the code it names.")] = False,

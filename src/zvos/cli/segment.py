@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 def segment(
     inputs: Annotated[list[Path], Argument(help="Videos, folders of frames, or folders of either.", readable=False)],
     out: Annotated[Path, Option("--out", "-o", help="Gets masks/, or a folder for each of several inputs.")],
-    model: Annotated[str, Option(help="fast, balanced, best, or a checkpoint.")] = "balanced",
+    model: Annotated[str, Option(help="fast, balanced, best, matnet, rtnet, or a checkpoint.")] = "balanced",
     refine: Annotated[str | None, Option(help="none, crf or sam2. By default sam2 for best, else none.")] = None,
     overlay: Annotated[bool, Option("--overlay", help="Also write overlay.mp4.")] = False,
     transparent: Annotated[

@@ -37,7 +37,7 @@ def ignoring_captions(frames: np.ndarray, flow: np.ndarray, stabilized: np.ndarr
     return result
 
 
-def _kept(own: Sequence[np.ndarray], others: list[Sequence[np.ndarray]]) -> np.ndarray:
+def _kept(own: Sequence[np.ndarray], others: Sequence[Sequence[np.ndarray]]) -> np.ndarray:
     """Edges that another frame has too. A line along the camera's path stays as well, so both directions must."""
 
     def count(mask: np.ndarray) -> np.ndarray:
@@ -56,4 +56,4 @@ def _regions(edges: np.ndarray) -> np.ndarray:
     off_centre = abs(centres / edges.shape[::-1] - 0.5).max(axis=1) > CENTRE
     is_low = boxes[:, cv2.CC_STAT_HEIGHT] < TALLEST * len(edges)
     has_edges = np.bincount(labels[edges], minlength=count) >= 5 * FEWEST
-    return (off_centre & is_low & has_edges)[labels]
+    return np.take(off_centre & is_low & has_edges, np.asarray(labels, int))
