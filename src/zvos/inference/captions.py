@@ -1,7 +1,7 @@
 """Finds captions and logos, and gives them the background's motion.
 
 They stand still in the frame, so under a moving camera their flow is that of an object which the camera follows. They
-are told from one by edges that are the same to the pixel in a distant frame, and by being low and off the centre.
+are told from one by edges that are the same to the pixel in a distant frame, and by their small height, off the centre.
 """
 
 from collections.abc import Sequence
