@@ -15,6 +15,7 @@ from runs import SCENES, SMALL, read, zvos
 import zvos as package
 from zvos.checkpoint import read_weights
 from zvos.data.generated import render
+from zvos.errors import ZvosError
 
 RELEASE = "39da395"
 JOB = [*SCENES, *SMALL, "trainer=cpu", "trainer.precision=32-true", "model.width=8"]
@@ -76,6 +77,13 @@ def test_an_unfinished_job_ends_as_it_would_have_and_reads_the_flow_cache(writte
     torch.testing.assert_close(resumed, whole, atol=1e-5, rtol=1e-4)
     assert "0.1" in read(written / "runs/unfinished/job.json")["accepted_changes"][0]
     assert cached == {path: path.stat().st_mtime_ns for path in written.glob("cache/flow/**/*.npy")} != {}
+
+
+def test_a_job_keeps_the_authors_form_and_refuses_another(written):
+    job = written / "runs/whole"
+    assert package.load(job).blueprint.network["form"] == "released"
+    with pytest.raises(ZvosError, match=r"other settings \(model.form\)"):
+        zvos(written, *STAGED, "name=whole", "model.form=aligned")
 
 
 def test_the_same_command_finds_its_sweep_which_is_reported(written):

@@ -6,7 +6,7 @@ defaults:
   - override /data: davis16
   - override /flow: raft
 
-model: {width: 256}
+model: {affinity: tanh, width: 256}
 inputs: {height: 473, width: 473, stabilize: false}
 train: {batch_size: 2, epochs: 25, epoch_steps: null, use_dev: true}
 optimizer:

@@ -1,8 +1,9 @@
 # @package _global_
-# A smaller last stage on matnet_dino's streams, for grids.
+# A small, short last stage on matnet_dino's streams, for grids. What is new in it learns faster than the streams.
 defaults: [matnet_dino]
 
-model: {patches: [16, 28]}
-inputs: {height: 256, width: 448}
-train: {batch_size: 8, epoch_steps: 400}
-optimizer: {lr: 5.0e-4}
+init: null
+model: {patches: [14, 24]}
+inputs: {height: 192, width: 352}
+train: {batch_size: 5, epoch_steps: 150}
+optimizer: {lr: 3.0e-4, schedule: cosine, lr_scale: {mat: 5}}

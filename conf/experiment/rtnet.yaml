@@ -6,7 +6,7 @@ defaults:
   - override /data: davis16
   - override /flow: raft
 
-model: {width: 64, head_width: 64}
+model: {form: released, width: 64, head_width: 64}
 inputs: {height: 384, width: 672, stabilize: false}
 train: {batch_size: 4, epochs: 99, epoch_steps: null, passes: 4, use_dev: true}
 optimizer:

@@ -1,7 +1,8 @@
 # @package _global_
-# A smaller last stage on rtnet_dino's streams, for grids.
+# A small, short last stage on rtnet_dino's streams, for grids. What is new in it learns faster than the streams.
 defaults: [rtnet_dino]
 
-model: {patches: [16, 28]}
-inputs: {height: 256, width: 448}
-train: {batch_size: 4, epoch_steps: 400}
+model: {patches: [14, 24]}
+inputs: {height: 192, width: 352}
+train: {batch_size: 3, epoch_steps: 150}
+optimizer: {lr: 3.0e-4, schedule: cosine, lr_scale: {rtm: 5}}

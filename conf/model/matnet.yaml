@@ -3,7 +3,7 @@ model:
   name: matnet
   mat_layers: 5
   mat_stages: [3, 4, 5]
-  affinity: tanh # or softmax, gated, aligned
+  affinity: null # aligned, which null is, gated, softmax, or the authors' tanh
   share_layers: true
   ssa: true
   mining: true

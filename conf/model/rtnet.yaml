@@ -6,7 +6,7 @@ model:
   fusion: stafm # none, sum or stafm
   width: 16
   head_width: 16
-  form: released # or gated, aligned
+  form: null # aligned, which null is, gated, or the authors' released
   pools: null # by how much each stage is pooled for RTM; null is [2, 1, 1, 1]
   patches: null # DINOv2's grid, as [rows, columns]; null does without it
   # Blocks of your own, as {_target_: ...}. `fusion` takes one too
@@ -18,7 +18,7 @@ model:
 inputs: {group: 2}
 train: {frames: 2, batch_size: 2}
 optimizer:
-  lr_scale: {encoders: 0.3, rtm: 0.1} # RTM reads unnormalised features, and diverges under AdamW at the full rate
+  lr_scale: {encoders: 0.3, rtm: 0.1} # the released form diverges under AdamW at the full rate. The others can take 1
 mix:
   duts: {weight: 1}
 

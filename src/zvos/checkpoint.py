@@ -17,6 +17,7 @@ from zvos.errors import ZvosError
 from zvos.files import atomic
 from zvos.flow.inputs import Inputs
 from zvos.parts import Spec, targets
+from zvos.records import with_released_form
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -65,7 +66,7 @@ def _from_format_1(plain: dict[str, Any], path: Path) -> dict[str, Any]:
 
 def network_of_format_1(network: Spec) -> Spec:
     """It normalised every backbone's input as ImageNet's."""
-    return network | {"backbone": network["backbone"] | {"imagenet_statistics": True}}
+    return with_released_form(network) | {"backbone": network["backbone"] | {"imagenet_statistics": True}}
 
 
 def name_clash(name: str) -> ZvosError:

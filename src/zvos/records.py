@@ -45,11 +45,23 @@ def _from_format_1(record: dict[str, Any]) -> dict[str, Any]:
     config = record["config"]
     config["train"]["freeze_norm"] = False
     config["augment"] |= dict.fromkeys(("crowds", "limbs", "strings", "scenery", "overlays", "degrade"), 0.0)
-    config["model"] |= {"rtnet": {"form": "released"}, "scout": {"pooling": False}}.get(config["model"]["name"], {})
+    config["model"] = with_released_form(config["model"])
+    config["model"] |= {"pooling": False} if config["model"]["name"] == "scout" else {}
     for stage in filter(None, config["stages"].values()):
         if stage.get("model", {}).get("stream"):
             stage["share"] = True
     return record | {"provenance": None}
+
+
+def with_released_form(model: dict[str, Any]) -> dict[str, Any]:
+    """Where format 1 names no form of MAT or RTM, it means the authors'."""
+    forms = {"matnet": {"affinity": "tanh"}, "rtnet": {"form": "released"}}.get(model.get("name", ""), {})
+    return model | {key: model.get(key) or form for key, form in forms.items()}
+
+
+def as_begun(config: dict[str, Any], earlier: Mapping[str, Any]) -> dict[str, Any]:
+    """What a config means in the folder of the record `earlier`."""
+    return config if earlier.get("provenance") else config | {"model": with_released_form(config["model"])}
 
 
 def flatten(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:

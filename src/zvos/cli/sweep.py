@@ -19,7 +19,7 @@ from zvos.errors import ZvosError
 from zvos.files import fingerprint, write_json
 from zvos.jobs.job import Job, Sets
 from zvos.jobs.record import accepting, earlier_work, locked, review
-from zvos.records import flatten, read_job, read_json, settings_of
+from zvos.records import as_begun, flatten, read_job, read_json, settings_of
 
 FORMAT = 1  # of `sweep.json`
 
@@ -111,10 +111,13 @@ def _default_root(stem: str, settings: object, planned: list[Planned], multirun:
     for other in [] if root.exists() else sorted(root.parent.glob(f"{stem}-{'[0-9a-f]' * 10}")):
         jobs = read_json(other / "sweep.json").get("jobs", {}) if multirun else {".": {"label": planned[0].label}}
         for folder, entry in jobs.items():
-            config = read_job(other / folder).get("config", {})
+            record = read_job(other / folder)
+            config = record.get("config", {})
             for each in planned:
                 same = each.label == entry["label"] and (multirun or config.get("seed") == each.job.config.seed)
-                if same and settings_of({"config": config}) == settings_of({"config": each.job.plain}):
+                if same and settings_of({"config": config}) == settings_of(
+                    {"config": as_begun(each.job.plain, record)}
+                ):
                     return other
     return root
 

@@ -15,7 +15,7 @@ from zvos.jobs.job import Job
 from zvos.jobs.provenance import Provenance, changes, git_states
 from zvos.jobs.signals import Stopped
 from zvos.jobs.stages import plan
-from zvos.records import FORMAT, read_job, settings_of
+from zvos.records import FORMAT, as_begun, read_job, settings_of
 
 Record = dict[str, Any]
 UNKNOWN = "unknown code and data, from zvos 0.1"
@@ -31,7 +31,7 @@ def review(job: Job, folder: Path) -> Record:
     made, earlier = job.provenance(), earlier_work(folder)
     if not earlier:
         return {"format": FORMAT, "status": "running", "config": job.plain, "provenance": made}
-    record = earlier | {"format": FORMAT, "config": job.plain}
+    record = earlier | {"format": FORMAT, "config": as_begun(job.plain, earlier)}
     before, now = settings_of(earlier), settings_of(record)
     differing = sorted(key for key in {*before, *now} if before.get(key) != now.get(key))
     differing += ["seed"] if earlier["config"]["seed"] != job.config.seed else []

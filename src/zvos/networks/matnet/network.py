@@ -49,7 +49,7 @@ class MATNet(Network):
         motion: Pyramid,
         mat_layers: int = 5,
         mat_stages: Sequence[int] = (3, 4, 5),
-        affinity: str = "tanh",
+        affinity: str = "aligned",
         share_layers: bool = True,
         ssa: bool = True,
         width: int = 256,

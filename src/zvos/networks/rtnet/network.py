@@ -54,7 +54,7 @@ class RTNet(Network):
         fusion: str | BlockFactory = "stafm",
         width: int = 64,
         head_width: int = 64,
-        form: str = "released",
+        form: str = "aligned",
         pools: Sequence[int] = (2, 1, 1, 1),
         patches: Sequence[int] | None = None,
         salient: BlockFactory | None = None,
