@@ -5,6 +5,7 @@ import copy
 import pytest
 import timm
 import torch
+from safetensors.torch import save_file
 from tiny_networks import BASE, TINY, build, inputs
 
 from zvos.errors import ZvosError
@@ -106,6 +107,21 @@ def test_recomputing_keeps_the_gradients_and_updates_batch_norm_once(backbone):
         network(*inputs(network)).mask.square().sum().backward()
         results.append(copy.deepcopy([next(network.parameters()).grad, dict(network.named_buffers())]))
     torch.testing.assert_close(*results)
+
+
+def test_weights_that_were_downloaded_need_no_hub(monkeypatch, tmp_path):
+    repository, weights = (
+        tmp_path / "models--timm--test_resnet.r160_in1k",
+        timm.create_model("test_resnet").state_dict(),
+    )
+    for folder in ("refs", "snapshots/1"):
+        (repository / folder).mkdir(parents=True)
+    (repository / "refs/main").write_text("1")
+    save_file(weights, repository / "snapshots/1/model.safetensors")
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.setattr("timm.models._hub.hf_hub_download", lambda *_, **__: pytest.fail("the hub was asked"))
+    first = next(Backbone("test_resnet", pretrained=True).parameters())
+    assert torch.equal(first, weights["conv1.0.weight"])
 
 
 def test_a_config_is_checked_without_any_download(monkeypatch):

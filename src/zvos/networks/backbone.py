@@ -6,6 +6,7 @@ from typing import Any
 
 import timm
 import torch
+from huggingface_hub import try_to_load_from_cache
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
@@ -131,7 +132,7 @@ def _create(name: str, pretrained: bool, pictures: int, output_stride: int) -> A
     if timm.models.is_model_in_modules(name, SWIN):
         options["strict_img_size"] = False
     try:
-        return timm.create_model(name, pretrained=pretrained, **options)
+        return timm.create_model(name, pretrained=pretrained, **options, **_downloaded(name) if pretrained else {})
     except Exception as error:  # timm's models, and the hub's HTTP library, each raise their own kinds
         if not pretrained:
             dilated = f" with output_stride={output_stride}" if "output_stride" in options else ""
@@ -141,6 +142,13 @@ def _create(name: str, pretrained: bool, pictures: int, output_stride: int) -> A
             f"Cannot get the pretrained weights of {name} ({type(error).__name__}). "
             "Check the connection to huggingface.co, or ask for random weights with backbone.pretrained=false."
         ) from error
+
+
+def _downloaded(name: str) -> dict[str, Any]:
+    """Options that take the weights from the hub's cache. timm would ask the hub again in each job of a sweep."""
+    config = timm.get_pretrained_cfg(name)
+    file = config and config.hf_hub_id and try_to_load_from_cache(config.hf_hub_id, "model.safetensors")
+    return {"pretrained_cfg_overlay": {"file": file, "custom_load": False}} if isinstance(file, str) else {}
 
 
 def _split(model: nn.Module, ends: list[str]) -> list[list[nn.Module]] | None:
