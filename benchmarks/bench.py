@@ -155,6 +155,8 @@ def rows(davis: Path, scratch: Path) -> Iterator[tuple[str, Callable[[Checkout],
             *(("command", "480p", count) for count in long),
         ]:
             yield f"segment, {model}, {size}, {count} frames, {way}", partial(segmenting, model, size, count, way)
+    for model in ("matnet", "rtnet"):
+        yield f"segment, {model}, 480p, 100 frames, command", partial(segmenting, model, "480p", 100, "command")
     for size in ("1080p", "4K"):
         for output in OUTPUTS:
             yield f"video, fast, {size}, 48 frames, {output}", partial(segmenting, "fast", size, 48, output)
