@@ -1,6 +1,8 @@
 """timm's models, run stage by stage."""
 
 import copy
+import subprocess
+import sys
 
 import pytest
 import timm
@@ -129,3 +131,17 @@ def test_a_config_is_checked_without_any_download(monkeypatch):
     with torch.device("meta"):
         network = build_network("scout", TINY | {"name": "swin_tiny_patch4_window7_224"}, patches=[4, 6])
     assert all(parameter.is_meta for parameter in network.parameters())
+
+
+def test_a_config_is_checked_in_a_process_that_first_loaded_dinov2():
+    """transformers patches `torch.linspace` while it loads, after which the meta device can overlook that function."""
+    script = """
+import torch
+from zvos.networks.backbone import Backbone
+from zvos.networks.semantics import Semantics
+Semantics((2, 2))
+with torch.device("meta"):
+    print(Backbone("test_resnet", pretrained=False).channels)
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert done.stdout.strip() == str(Backbone("test_resnet", pretrained=False).channels), done.stderr

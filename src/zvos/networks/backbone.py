@@ -100,9 +100,9 @@ class Backbone(Pyramid):
     @torch.no_grad()
     def _try_out(self, name: str, model: nn.Module, pictures: int) -> None:
         """Find the sizes that the model takes, and refuse it unless its stages in turn give timm's own features."""
-        x = torch.linspace(0, 1e4, 3 * pictures * TRIAL_SIZE[0] * TRIAL_SIZE[1]).frac().view(1, -1, *TRIAL_SIZE)
-        if x.is_meta:  # only a config is being checked
+        if next(model.parameters()).is_meta:  # only a config is being checked
             return
+        x = torch.linspace(0, 1e4, 3 * pictures * TRIAL_SIZE[0] * TRIAL_SIZE[1]).frac().view(1, -1, *TRIAL_SIZE)
         model.eval()
         for multiple in MULTIPLES:
             self.multiple = multiple
