@@ -11,6 +11,8 @@ from runs import SCENES, SMALL, logged, read, same_weights, train_mine, zvos
 from zvos.checkpoint import locate, read_blueprint, read_weights
 from zvos.errors import ZvosError
 from zvos.images import read_mask, write_png
+from zvos.jobs import training
+from zvos.tasks.evaluation import evaluate
 
 SET = ["data.root=set", "name=job"]
 
@@ -145,3 +147,15 @@ def test_fine_tuning_starts_from_the_shipped_model_and_shows_both_scores(tmp_pat
     assert (inputs.size, inputs.group, inputs.smoothing) == ((64, 96), 4, 0.8)
     assert read(tmp_path / "runs/job/scores.json")["marks"] == ["trained on 1 of these 1 videos"]  # by `fast`
     assert "Before training: J" in capsys.readouterr().out
+
+
+def test_a_sweep_scores_its_start_once_and_again_on_other_videos(project, monkeypatch):
+    train_mine(project, *SCENES, "name=start", "score_on=null")
+    scored = []
+    monkeypatch.setattr(training, "evaluate", lambda *a, **k: scored.append(str(a[1])) or evaluate(*a, **k))
+    tune = ["init=runs/start", "trust_code=true", *SCENES, "trainer.max_steps=1", "trainer=cpu"]
+    zvos(project, "train", "-m", *tune, "seed=0,1", "score_on=test,dev", "name=grid")
+    assert sum(path.endswith("start") for path in scored) == 2
+    for scores in map(read, jobs := list(project.glob("runs/grid/*/scores.json"))):
+        assert scores["before"]["sequences"].keys() == scores["sequences"].keys()
+    assert len(jobs) == 4

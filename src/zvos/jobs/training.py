@@ -15,7 +15,7 @@ import torch
 from lightning import Callback, LightningModule, Trainer
 
 from zvos.checkpoint import locate
-from zvos.files import atomic, write_json
+from zvos.files import atomic, fingerprint, write_json
 from zvos.hardware import process_rank
 from zvos.jobs.checkpoints import Checkpoints
 from zvos.jobs.job import Job
@@ -31,6 +31,7 @@ from zvos.tasks.evaluation import evaluate, show
 from zvos.tracking.loggers import JobContext, Loggers
 
 log = logging.getLogger(__name__)
+_starts: dict[str, dict[str, Any]] = {}  # the scores of `init`, which the jobs of a sweep have in common
 
 
 def train(job: Job, folder: Path, shared: Path, sweep: str | None = None) -> float | None:
@@ -158,8 +159,12 @@ class Run:
         flow = self.stages[-1].settings.flow
         scores = evaluate(data, self.folder / "model.ckpt", config.score_on, flow, self.folder / "masks", **options)
         if config.init:
-            before = evaluate(data, config.init, config.score_on, flow, refine="none", **options)
-            scores["before"] = {key: before[key] for key in ("J_mean", "F_mean", "JF_mean", "sequences")}
+            made, videos = self.job.provenance(), [video.name for video in getattr(data, config.score_on)]
+            start = fingerprint([made["code"], made["data"], config.init, config.data, videos, flow, options])
+            if start not in _starts or process_rank()[1] > 1:  # several processes must all take part
+                before = evaluate(data, config.init, config.score_on, flow, refine="none", **options)
+                _starts[start] = {key: before[key] for key in ("J_mean", "F_mean", "JF_mean", "sequences")}
+            scores["before"] = _starts[start]
         return scores
 
 
