@@ -99,6 +99,13 @@ def has_bf16(device: str) -> bool:
     return device == "cpu" and torch.cpu._is_avx512_bf16_supported()
 
 
+def has_int8() -> bool:
+    """Whether the CPU has AVX-512's instructions for int8 products. With AVX2 alone they are slower than fp32."""
+    import cv2
+
+    return any(cv2.getHardwareFeatureName(n) == "AVX512VNNI" and cv2.checkHardwareSupport(n) for n in range(256))
+
+
 def keep_freed_memory() -> None:
     """Have glibc reuse large freed blocks. By default it unmaps them, and every new tensor pays page faults."""
     if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from zvos.errors import ZvosError
 
 FILES = ("config.json", "model.safetensors")
+DINOV2 = "facebook/dinov2-small"
 
 
 class Release(NamedTuple):
@@ -18,7 +19,7 @@ class Release(NamedTuple):
 
 # The shipped heads were trained on exactly these weights, and SAM 2's settings were chosen with them.
 KNOWN = {
-    "facebook/dinov2-small": Release(
+    DINOV2: Release(
         "ed25f3a31f01632728cabb09d1542f84ab7b0056", "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1"
     ),
     "facebook/sam2.1-hiera-tiny": Release(

@@ -6,6 +6,8 @@ import threading
 import time
 import zipfile
 from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import islice
+from pathlib import Path
 from types import SimpleNamespace
 
 import cv2
@@ -18,7 +20,9 @@ from zvos.errors import ZvosError
 from zvos.inference import conversion, openvino_runtime
 from zvos.inference.graphs import read_graphs, shipped_graphs
 from zvos.inference.sources import open_source
+from zvos.metrics.frame import region_j
 
+CLIP = Path(__file__).parents[2] / "docs/media/bunny.mp4"
 NOISE = cv2.resize(np.random.default_rng(0).integers(0, 256, (12, 20, 3), np.uint8), (160, 96))
 FRAMES = [NOISE, NOISE.copy()]
 FRAMES[1][30:60, 50:100] = NOISE[30:60, 46:96]
@@ -35,6 +39,16 @@ def test_the_shipped_graphs_are_the_networks(monkeypatch, model):
     both = [zvos.load(model, device="cpu", precision="fp32", runtime=name) for name in ("openvino", "torch")]
     for frames in (FRAMES, [frame.transpose(1, 0, 2) for frame in FRAMES]):
         np.testing.assert_allclose(*(logits(segmenter, frames) for segmenter in both), atol=0.02)
+
+
+def test_int8_keeps_dinov2s_features_and_the_masks(monkeypatch):
+    monkeypatch.setattr("zvos.inference.segmenter.has_int8", lambda: True)
+    frames = [frame.image for frame in islice(open_source(CLIP), 20, 22)]
+    both = [zvos.load("balanced", device="cpu", precision=precision) for precision in ("auto", "fp32")]
+    inputs = both[0].blueprint.inputs
+    rounded, exact = (segmenter.predictor(1).prepare(inputs)(inputs.image(frames[0])) for segmenter in both)
+    assert 0.03 < np.linalg.norm(rounded - exact) / np.linalg.norm(exact) < 0.15
+    assert min(map(region_j, *(segmenter.segment(frames) for segmenter in both))) > 0.97
 
 
 @pytest.fixture

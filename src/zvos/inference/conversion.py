@@ -19,6 +19,7 @@ from torch.overrides import TorchFunctionMode
 
 from zvos.checkpoint import SHIPPED, load_network, locate, read_blueprint
 from zvos.flow.inputs import Inputs
+from zvos.hub import DINOV2
 from zvos.inference.graphs import (
     CHECKPOINT,
     FEATURES,
@@ -31,7 +32,7 @@ from zvos.inference.graphs import (
     write_graphs,
 )
 from zvos.inference.torch_runtime import Deployed, Encoding, Given
-from zvos.networks.semantics import REPOSITORY, Semantics
+from zvos.networks.semantics import Semantics
 
 
 class _WeightsAsInputs(nn.Module):
@@ -84,10 +85,10 @@ def _name_weights(network: nn.Module, checkpoint: Path) -> dict[int, str]:
     names = {id(tensor): f"{CHECKPOINT}{SEPARATOR}{key}" for key, tensor in state.items()}
     for module in network.modules():
         if isinstance(module, Semantics):
-            keys = {_digest(array): key for key, array in read_source(REPOSITORY, checkpoint).items()}
+            keys = {_digest(array): key for key, array in read_source(DINOV2, checkpoint).items()}
             for tensor in module.parameters():
                 if key := keys.get(_digest(tensor.numpy())):
-                    names[id(tensor)] = f"{REPOSITORY}{SEPARATOR}{key}"
+                    names[id(tensor)] = f"{DINOV2}{SEPARATOR}{key}"
     return names
 
 

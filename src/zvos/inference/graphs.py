@@ -76,5 +76,7 @@ def with_weights(graph: Graph, checkpoint: Path) -> Graph:
         if source not in sources:
             sources[source] = read_source(source, checkpoint)
         weight = np.array(sources[source][key], np.float32, order="C", copy=None)
-        parameter.output(0).replace(ov.op.Constant(ov.Tensor(weight)).output(0))
+        constant = ov.op.Constant(ov.Tensor(weight))
+        constant.set_friendly_name(parameter.get_friendly_name())
+        parameter.output(0).replace(constant.output(0))
     return ov.Model(graph.get_results(), inputs)

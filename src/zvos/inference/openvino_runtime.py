@@ -19,6 +19,7 @@ from zvos.flow.inputs import Inputs
 from zvos.hardware import cores
 from zvos.inference.carrying import Encoder
 from zvos.inference.graphs import FEATURES, NETWORK, Graph, ov, read_graphs, shipped_graphs, with_weights, write_graphs
+from zvos.inference.integers import in_int8
 
 if TYPE_CHECKING:
     from zvos.inference.torch_runtime import TorchRuntime
@@ -51,6 +52,7 @@ class OpenVinoRuntime:
     """Takes the graph for each frame size from beside the weights, from the cache, or by converting the network.
 
     `fallback` gives the runtime for a network that cannot be converted. Without it, that is an error.
+    `int8` is for DINOv2's linear layers.
     """
 
     def __init__(
@@ -60,9 +62,10 @@ class OpenVinoRuntime:
         precision: str = "auto",
         trust_code: bool = False,
         fallback: Callable[[], TorchRuntime] | None = None,
+        int8: bool = False,
     ) -> None:
         self.path, self.blueprint, self.precision = path, blueprint, precision
-        self.trust_code, self.fallback = trust_code, fallback
+        self.trust_code, self.fallback, self.int8 = trust_code, fallback, int8
         self.compiled: dict[tuple[int, ...], dict[str, Future[Any]]] = {}
         self.instead: TorchRuntime | None = None
 
@@ -120,4 +123,4 @@ class OpenVinoRuntime:
                 "NUM_STREAMS": str(min(cores(), 8)),  # a group on each core beats all cores on one group
                 "ENABLE_CPU_PINNING": "NO",
             }
-            return core.compile_model(graph, "CPU", settings)
+            return core.compile_model(in_int8(graph) if self.int8 else graph, "CPU", settings)

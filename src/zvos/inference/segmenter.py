@@ -15,7 +15,7 @@ import numpy as np
 from zvos.checkpoint import SHIPPED, load_network, locate, read_blueprint, read_weights
 from zvos.errors import ZvosError
 from zvos.flow.estimators import DIS, Estimator, make_estimator
-from zvos.hardware import pick_device
+from zvos.hardware import has_int8, pick_device
 from zvos.inference.bars import within_bars
 from zvos.inference.predictor import Predictor, from_stream
 from zvos.inference.sources import FrameInfo, Source, SourceFrame, open_source
@@ -164,7 +164,8 @@ class Segmenter:
         from zvos.inference.openvino_runtime import OpenVinoRuntime
 
         fallback = (lambda: self._torch) if self.runtime == "auto" else None
-        return OpenVinoRuntime(self.path, self.blueprint, self.precision, self.trust_code, fallback)
+        int8 = self.shipped and self.path.stem == "balanced" and self.precision == "auto" and has_int8()
+        return OpenVinoRuntime(self.path, self.blueprint, self.precision, self.trust_code, fallback, int8)
 
     @cached_property
     def _torch(self) -> TorchRuntime:

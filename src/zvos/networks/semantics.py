@@ -8,10 +8,9 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from zvos.attention_kernel import attention
-from zvos.hub import load_pretrained
+from zvos.hub import DINOV2, load_pretrained
 from zvos.networks.layers import IMAGENET, Normalize, conv_bn, resize
 
-REPOSITORY = "facebook/dinov2-small"
 CHANNELS, PATCH = 384, 14
 LAYERS = (4, 8, 12)
 
@@ -31,7 +30,7 @@ class Semantics(nn.Module):
         from transformers import AttentionInterface
 
         AttentionInterface.register("zvos", _attend)
-        self.vit = load_pretrained("Dinov2Backbone", REPOSITORY, out_indices=list(LAYERS), attn_implementation="zvos")
+        self.vit = load_pretrained("Dinov2Backbone", DINOV2, out_indices=list(LAYERS), attn_implementation="zvos")
         self.register_state_dict_post_hook(_leave_out)
         self.register_load_state_dict_pre_hook(_put_back)
 
