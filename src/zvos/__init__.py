@@ -45,7 +45,7 @@ def load(model: str | Path = "balanced", **options: Any) -> Segmenter:
         refine: `none`, `crf` or `sam2`. By default `sam2` for `best`, and `none` for the rest.
         refine_settings: A dict of the refiner's settings.
         device: `auto` (the GPU when there is one), or a torch device such as `cpu` or `cuda:1`.
-        precision: `auto` (bf16 where the hardware has it), `bf16` or `fp32`.
+        precision: `auto` (bf16 and int8 where the hardware has them), `bf16` or `fp32`.
         runtime: `auto`, `torch` or `openvino`.
         flip: Average with the mirrored frames, at twice the network's cost.
         bars: `crop` hides black or blurred bars from the network, `keep` does not. `auto` crops for shipped models.
