@@ -104,7 +104,8 @@ def test_the_shipped_models_recipes_build_their_networks_and_take_steps(tmp_path
     ("experiment", "model", "streams"),
     [
         ("balanced_whole", None, []),
-        ("matnet_grid", "matnet", ["streams"]),
+        ("matnet_dino", "matnet", ["streams"]),
+        ("matnet_grid", "matnet", []),
         ("rtnet_grid", "rtnet", ["appearance", "motion"]),
     ],
 )
