@@ -50,7 +50,7 @@ def load(model: str | Path = "balanced", **options: Any) -> Segmenter:
         flip: Average with the mirrored frames, at twice the network's cost.
         bars: `crop` hides black or blurred bars from the network, `keep` does not. `auto` crops for shipped models.
         captions: `ignore` hides the motion of captions and logos, `keep` does not. `auto` ignores for shipped models.
-        whole: Add the object's still parts and companions. By default for `balanced`.
+        whole: Add the object's still parts and companions. By default for `balanced` and `best`.
         trust_code: Let the checkpoint run the code from outside zvos that it names.
     """
     from zvos.inference.segmenter import Segmenter

@@ -66,6 +66,11 @@ def test_balanced_keeps_the_still_bicycle_beside_its_rider_in_both_runtimes(samp
     assert min(map(region_j, whole, by_torch)) > 0.97
 
 
+@pytest.mark.parametrize(("model", "whole"), [("fast", False), ("balanced", True), ("best", True), ("rtnet", False)])
+def test_the_models_that_were_measured_with_it_have_it_on(model, whole):
+    assert zvos.load(model, refine="none").options["whole"] == whole
+
+
 def test_a_model_without_the_features_is_refused():
     with pytest.raises(ZvosError, match="whole needs DINOv2"):
         zvos.load("fast", whole=True)

@@ -38,7 +38,7 @@ def segment(
     ] = "auto",
     whole: Annotated[
         bool | None,
-        Option(help="Add still parts and companions. By default for balanced.", show_default=False),
+        Option(help="Add still parts and companions. By default for balanced and best.", show_default=False),
     ] = None,
     device: Annotated[str, Option(help="auto, cpu, cuda, cuda:1...")] = "auto",
     precision: Annotated[str, Option(help="auto, bf16 or fp32.")] = "auto",

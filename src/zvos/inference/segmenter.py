@@ -63,7 +63,7 @@ class Segmenter:
         self.bars = bars if bars != "auto" else "crop" if self.shipped else "keep"  # a user's may have learnt with them
         self.blueprint, self.trust_code = read_blueprint(self.path, trust_code), trust_code
         self.captions = captions if captions != "auto" else "ignore" if self.shipped else "keep"
-        self.whole = model == "balanced" if whole is None else whole
+        self.whole = model in ("balanced", "best") if whole is None else whole
         if self.whole and not (self.blueprint.network.get("patches") and self.blueprint.directions == 2):
             raise ZvosError(f"whole needs DINOv2's features and flow in both directions, which {model} does not read")
         self.device, self.precision, self.runtime, self.flip = pick_device(device), precision, runtime, flip
